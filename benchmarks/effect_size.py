@@ -9,7 +9,7 @@ import pandas as pd
 from cohorts import cohort, planted
 from harness import METHODS, analysed, arguments, called, repeat, show
 
-from glen_bids.inference.design import build_design
+from glen_bids.inference.design.model import build_design
 from glen_bids.options.inference import ModelOptions
 
 SCENARIOS = [

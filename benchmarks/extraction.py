@@ -12,10 +12,10 @@ from nilearn.maskers import NiftiLabelsMasker
 
 from glen_bids.connectome import placement
 from glen_bids.connectome.regions import region_means
-from glen_bids.levels.demo_data import simulate_confounds
 from glen_bids.options.data import AtlasOptions
 from glen_bids.readers import fmriprep, images
 from glen_bids.readers.atlases import load_atlas
+from glen_bids.simulation.demo import simulate_confounds
 
 AFFINE = nib.affines.from_matvec(2 * np.eye(3), [-90, -126, -72])
 SHAPE = (91, 109, 91)

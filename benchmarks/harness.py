@@ -11,11 +11,11 @@ import numpy as np
 
 from glen_bids.arrays import positions
 from glen_bids.errors import InputError
+from glen_bids.inference.adaptive.background import Background
 from glen_bids.inference.analysis import analyse, design_for
-from glen_bids.inference.background import Background
-from glen_bids.inference.edge_model import fit_edges
-from glen_bids.inference.methods.nbs import NBS
-from glen_bids.inference.permutation import Permuter, Shuffles, p_values
+from glen_bids.inference.comparison.nbs import NBS
+from glen_bids.inference.design.permutation import Permuter, Shuffles, p_values
+from glen_bids.inference.edges.model import fit_edges
 from glen_bids.options.inference import Settings
 from glen_bids.workers import Workers
 

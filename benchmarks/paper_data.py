@@ -5,9 +5,9 @@ from cohorts import data_folder
 from scipy.io import loadmat
 
 import glen_bids
-from glen_bids.levels.demo_data import PLANTED
 from glen_bids.options.data import AtlasOptions
 from glen_bids.readers.atlases import load_atlas
+from glen_bids.simulation.demo import PLANTED
 
 STUDIES = {
     "D1": ("data_d1.mat", "WnTr", {*PLANTED, "Precentral_R"}),

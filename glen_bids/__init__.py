@@ -10,8 +10,8 @@ from glen_bids.errors import InputError
 
 if TYPE_CHECKING:
     from glen_bids.inference.analysis import glen
-    from glen_bids.inference.detection import detect, find_subnetworks
-    from glen_bids.inference.replication import compare, confirm
+    from glen_bids.inference.followup.replication import compare, confirm
+    from glen_bids.inference.paper.detection import detect, find_subnetworks
     from glen_bids.inference.results import Result, Subnetwork
 
 __version__ = "0.1.0"
@@ -29,10 +29,10 @@ __all__ = [
 _HOMES = {
     "Result": "results",
     "Subnetwork": "results",
-    "compare": "replication",
-    "confirm": "replication",
-    "detect": "detection",
-    "find_subnetworks": "detection",
+    "compare": "followup.replication",
+    "confirm": "followup.replication",
+    "detect": "paper.detection",
+    "find_subnetworks": "paper.detection",
     "glen": "analysis",
 }
 

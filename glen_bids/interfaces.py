@@ -17,10 +17,10 @@ except ImportError:
 from glen_bids.cli import bids_app, terminal
 from glen_bids.cli.parser import help_text
 from glen_bids.errors import InputError, listing
-from glen_bids.levels.studies import find_table
 from glen_bids.options import commands, data
 from glen_bids.options.schema import Option, Options, options_of, refuse_unknown
 from glen_bids.readers import fmriprep
+from glen_bids.workflows.derivatives import find_table
 
 __all__ = ["GlenGroup", "GlenParticipant", "init_glen_wf"]
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from glen_bids.arrays import Array
-from glen_bids.atlas import Atlas
+from glen_bids.atlas.regions import Atlas
 
 
 @dataclass(frozen=True)

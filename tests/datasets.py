@@ -12,9 +12,9 @@ from nilearn.image import resample_img
 from simulate import people
 
 from glen_bids.cli import bids_app, tools
-from glen_bids.levels.demo_data import simulate_confounds
 from glen_bids.options.data import AtlasOptions
 from glen_bids.readers.atlases import load_atlas
+from glen_bids.simulation.demo import simulate_confounds
 
 SPACE = "MNI152NLin6Asym"
 SHAPE, AFFINE = (27, 32, 27), nib.affines.from_matvec(7 * np.eye(3), [-91, -126, -72])

@@ -13,12 +13,14 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"interfaces"},
     {"cli"},
-    {"levels", "plotting"},
+    {"workflows"},
+    {"simulation"},
     {"report"},
+    {"plotting"},
     {"writers"},
     {"readers"},
     {"connectome", "inference"},
-    {"cortex", "study"},
+    {"study"},
     {"atlas", "matrices", "names", "options", "palette", "workers"},
     {"arrays", "errors"},
 ]
@@ -42,7 +44,7 @@ def test_imports_point_down(part):
     assert all(DEPTH[other] > DEPTH[part] for other in ours - {part})
     if part == "inference":
         assert not {name.split(".")[0] for name in names} & {"pathlib", "nibabel", "nilearn"}
-        assert not ours & {"atlas", "cortex", "names"}
+        assert not ours & {"atlas", "names"}
 
 
 @pytest.mark.parametrize("module", ["bids_app", "tools"])

@@ -13,8 +13,8 @@ from glen_bids.options import commands, data
 from glen_bids.options.inference import Settings
 
 if TYPE_CHECKING:
-    from glen_bids.levels.extraction import Outcome
-    from glen_bids.levels.group import Finished
+    from glen_bids.workflows.extraction import Outcome
+    from glen_bids.workflows.group import Finished
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -45,7 +45,7 @@ def main(args: Sequence[str] | None = None) -> int:
 
 def participant(values: dict[str, Any]) -> list["Outcome"]:
     """Run the participant level on the values of the command's arguments."""
-    from glen_bids.levels.participant import run_participant
+    from glen_bids.workflows.participant import run_participant
 
     with terminal.working(data.Resources.pick(values)) as workers:
         return run_participant(
@@ -62,8 +62,8 @@ def group(values: dict[str, Any], command: str) -> list["Finished"]:
     """Run the group level for each atlas, and say what it finds."""
     settings, selection = Settings.pick(values), data.Selection.pick(values)
 
-    from glen_bids.levels.group import run_group
-    from glen_bids.levels.studies import from_derivatives
+    from glen_bids.workflows.derivatives import from_derivatives
+    from glen_bids.workflows.group import run_group
     from glen_bids.writers.dataset import check_output
 
     source, output, table = values["bids_dir"], values["output_dir"], values.get("participants")

@@ -14,9 +14,9 @@ from glen_bids.errors import InputError, listing
 from glen_bids.options.data import Resources
 
 if TYPE_CHECKING:
-    from glen_bids.levels.extraction import Outcome
-    from glen_bids.levels.group import Finished
     from glen_bids.workers import Workers
+    from glen_bids.workflows.extraction import Outcome
+    from glen_bids.workflows.group import Finished
 
 _THREAD_POOLS = ("OMP", "OPENBLAS", "MKL", "NUMEXPR")
 

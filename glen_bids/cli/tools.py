@@ -28,7 +28,7 @@ class Tool:
 
 def _demo(values: Values) -> int:
     """Make a small fMRIPrep dataset with a known subnetwork, and run both levels on it."""
-    from glen_bids.levels.demo_data import PLANTED, make_dataset
+    from glen_bids.simulation.demo import PLANTED, make_dataset
 
     source, output = values["out"] / "fmriprep", values["out"] / "glen"
     resources = data.Resources.pick(values)
@@ -48,8 +48,8 @@ def _test(values: Values) -> int:
     """Run the group level on matrices from anywhere."""
     settings = Settings.pick(values)
 
-    from glen_bids.levels.group import run_group
-    from glen_bids.levels.studies import from_matrices
+    from glen_bids.workflows.group import run_group
+    from glen_bids.workflows.studies import from_matrices
     from glen_bids.writers.dataset import check_output
 
     reading, atlas = data.MatrixOptions.pick(values), data.AtlasOptions.pick(values)
@@ -64,7 +64,7 @@ def _test(values: Values) -> int:
 
 def _detect(values: Values) -> int:
     """Find subnetworks in a ready matrix of p-values or weights. They get no p_value."""
-    from glen_bids.levels.detect import run_detect
+    from glen_bids.workflows.detect import run_detect
 
     with terminal.working(data.Resources.pick(values)) as workers:
         detection, place, reading = run_detect(
@@ -89,7 +89,7 @@ def _detect(values: Values) -> int:
 
 def _replicate(values: Values) -> int:
     """Compare two finished analyses, and test the first's subnetworks in the second's subjects."""
-    from glen_bids.levels.replicate import run_replicate
+    from glen_bids.workflows.replicate import run_replicate
 
     with terminal.working(data.Resources.pick(values)) as workers:
         tables, place = run_replicate(

@@ -8,7 +8,7 @@ import numpy as np
 from nilearn.image import resample_img
 
 from glen_bids.arrays import Array
-from glen_bids.atlas import Atlas, spheres
+from glen_bids.atlas.regions import Atlas, spheres
 from glen_bids.connectome.regions import Membership
 from glen_bids.errors import InputError
 

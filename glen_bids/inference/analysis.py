@@ -9,18 +9,18 @@ from numpy.typing import ArrayLike
 
 from glen_bids.arrays import Array, positions, to_matrix
 from glen_bids.errors import InputError
-from glen_bids.inference.design import Design, build_design
-from glen_bids.inference.edge_model import EdgeModel, fit_edges
-from glen_bids.inference.edge_p import edge_p_values
-from glen_bids.inference.local_fdr import local_fdr
-from glen_bids.inference.methods.adaptive import Adaptive
-from glen_bids.inference.methods.base import Method
-from glen_bids.inference.methods.edgewise import FDR, TFNBS, LocalFDR, MaxT
-from glen_bids.inference.methods.nbs import NBS
-from glen_bids.inference.methods.paper import Paper
-from glen_bids.inference.nonrandomness import assess_nonrandomness
-from glen_bids.inference.permutation import Permuter
-from glen_bids.inference.resampling import resample
+from glen_bids.inference.adaptive.method import Adaptive
+from glen_bids.inference.comparison.edgewise import FDR, TFNBS, LocalFDR, MaxT
+from glen_bids.inference.comparison.nbs import NBS
+from glen_bids.inference.design.model import Design, build_design
+from glen_bids.inference.design.permutation import Permuter
+from glen_bids.inference.edges.local_fdr import local_fdr
+from glen_bids.inference.edges.model import EdgeModel, fit_edges
+from glen_bids.inference.edges.parametric import edge_p_values
+from glen_bids.inference.followup.resampling import resample
+from glen_bids.inference.method import Method
+from glen_bids.inference.paper.method import Paper
+from glen_bids.inference.paper.nonrandomness import assess_nonrandomness
 from glen_bids.inference.results import Result, Subnetwork
 from glen_bids.inference.scores import assess_global_level
 from glen_bids.matrices import flatten_stack

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from glen_bids.arrays import Array
-from glen_bids.inference.design import Design
+from glen_bids.inference.design.model import Design
 from glen_bids.options.inference import Settings
 
 
@@ -144,7 +144,7 @@ class Result:
 
     def summary(self) -> str:
         """Return the finding in plain sentences."""
-        from glen_bids.inference.sentences import describe
+        from glen_bids.report.sentences import describe
 
         return "\n".join(describe(self))
 

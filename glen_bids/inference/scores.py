@@ -4,10 +4,10 @@ import numpy as np
 from scipy import stats
 
 from glen_bids.arrays import Array
-from glen_bids.inference.design import Design
-from glen_bids.inference.edge_model import EdgeModel
-from glen_bids.inference.permutation import Permuter, p_values
-from glen_bids.inference.reference import Reference
+from glen_bids.inference.design.model import Design
+from glen_bids.inference.design.permutation import Permuter, p_values
+from glen_bids.inference.edges.distribution import Reference
+from glen_bids.inference.edges.model import EdgeModel
 from glen_bids.inference.results import Effect, GlobalEffect
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from glen_bids import names
 from glen_bids.arrays import Array
-from glen_bids.atlas import AXES, CORTEX, Atlas, centroids
+from glen_bids.atlas.regions import AXES, CORTEX, Atlas, centroids
 from glen_bids.errors import InputError, listing
 from glen_bids.options.data import AtlasOptions
 from glen_bids.readers.images import load, reading

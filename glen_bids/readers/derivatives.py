@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glen_bids import names
-from glen_bids.atlas import Atlas
+from glen_bids.atlas.regions import Atlas
 from glen_bids.errors import InputError, listing
 from glen_bids.names import ACQUISITION, Entities
 from glen_bids.options.data import Selection

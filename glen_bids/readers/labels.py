@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from glen_bids.arrays import Array
-from glen_bids.atlas import AXES
+from glen_bids.atlas.regions import AXES
 from glen_bids.errors import InputError, listing
 from glen_bids.readers.text import is_number, read_text, separator_of, split
 

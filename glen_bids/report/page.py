@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from glen_bids import cortex, palette
-from glen_bids.inference import sentences
+from glen_bids import palette
+from glen_bids.atlas import cortex
+from glen_bids.inference.design.terms import MOTION
 from glen_bids.inference.results import Result
-from glen_bids.inference.terms import MOTION
-from glen_bids.report import brains, charts, quality
-from glen_bids.report.canvas import MOST_EDGES, as_svg, strongest_edges
+from glen_bids.plotting import brains, charts, quality
+from glen_bids.plotting.canvas import MOST_EDGES, as_svg, strongest_edges
+from glen_bids.report import sentences
 from glen_bids.report.html import inline, render
 from glen_bids.report.methods import methods_text
 from glen_bids.study import Study

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from glen_bids import __version__, names
-from glen_bids.atlas import Atlas
+from glen_bids.atlas.regions import Atlas
 from glen_bids.errors import InputError
 from glen_bids.writers.files import Files, as_json, as_nifti, as_tsv, check_writable, commit, sweep
 from glen_bids.writers.images import LabelTable, dlabel, label_gifti, paint, spread

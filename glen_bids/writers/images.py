@@ -7,7 +7,7 @@ import nibabel as nib
 import numpy as np
 
 from glen_bids.arrays import Array
-from glen_bids.atlas import Atlas
+from glen_bids.atlas.regions import Atlas
 
 LabelTable = dict[int, tuple[str, Sequence[float]]]
 """Each code's name and its red, green and blue, from 0 to 1."""

@@ -8,8 +8,8 @@ import pandas as pd
 
 from glen_bids import names, palette
 from glen_bids.arrays import Array
-from glen_bids.atlas import Atlas
-from glen_bids.cortex import vertex_nodes
+from glen_bids.atlas.cortex import vertex_nodes
+from glen_bids.atlas.regions import Atlas
 from glen_bids.inference.results import Subnetwork
 from glen_bids.writers.files import Files, as_json, as_nifti, as_tsv
 from glen_bids.writers.images import LabelTable, dlabel, label_gifti, metric_gifti, paint, spread

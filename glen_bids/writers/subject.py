@@ -8,7 +8,7 @@ import pandas as pd
 
 from glen_bids import names
 from glen_bids.arrays import Array
-from glen_bids.atlas import Atlas
+from glen_bids.atlas.regions import Atlas
 from glen_bids.writers.files import Files, as_columns, as_json, as_tsv
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from glen_bids.arrays import Array
-from glen_bids.atlas import AXES, Atlas
-from glen_bids.inference import sentences
+from glen_bids.atlas.regions import AXES, Atlas
 from glen_bids.inference.results import Result, Subnetwork
+from glen_bids.report import sentences
 from glen_bids.writers.dataset import COLUMNS
 from glen_bids.writers.files import Files, as_columns, as_json, as_tsv
 from glen_bids.writers.place import Place

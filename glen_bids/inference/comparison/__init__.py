@@ -1,0 +1,1 @@
+"""The methods that users know: NBS, TFNBS, max-t, FDR and local fdr."""

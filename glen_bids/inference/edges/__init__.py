@@ -1,0 +1,1 @@
+"""Single edges: their transform, their linear model and their p-values."""

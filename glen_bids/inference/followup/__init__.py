@@ -1,0 +1,1 @@
+"""How far a finding holds: stability, cross-fitting, robustness and replication."""

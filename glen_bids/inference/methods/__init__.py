@@ -1,1 +1,0 @@
-"""The methods. Each is only a way to turn edge statistics into scored subnetworks."""

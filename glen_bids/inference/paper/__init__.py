@@ -1,0 +1,1 @@
+"""GLEN as published by Chen, Wu and Hong (2019)."""

@@ -1,1 +1,0 @@
-"""Compiled searches of one weighted graph. They release the GIL, so threads can run them."""

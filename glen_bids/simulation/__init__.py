@@ -1,0 +1,1 @@
+"""Data with known effects, shared by the demo, the tests, the benchmarks and `glen power`."""

@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+from simulate import people
+
+from glen_bids import InputError
+from glen_bids.inference.design.model import build_design
+from glen_bids.options.inference import ModelOptions
+from glen_bids.readers.participants import add_sessions, match, read_participants
+
+TABLE = people(12)
+CLEAN = TABLE.to_csv(index=False)
+
+
+def design(path):
+    rows, _ = match(TABLE[["participant_id"]], read_participants(path), path)
+    return build_design(rows, ModelOptions(model="group + age + sex")).columns.to_numpy()
+
+
+EXPECTED = build_design(TABLE, ModelOptions(model="group + age + sex")).columns.to_numpy()
+FORMS = {
+    "tabs": TABLE.to_csv(index=False, sep="\t"),
+    "spaces": TABLE.to_string(index=False),
+    "decimal commas": TABLE.to_csv(index=False, sep=";", decimal=","),
+    "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "title": "Study of 2021, final\n\n" + CLEAN,
+    "empty rows": CLEAN.replace("sub-05", ",,,,\n\nsub-05") + ",,,,\n",
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "padding": CLEAN.replace(",", " , "),
+    "upper case": CLEAN.upper(),
+    "mixed case": CLEAN.replace("control", "Control ", 2),
+    "typography": CLEAN.replace("41.3", "\uff141.3").replace("control", "control.\xa0", 1),
+    "lost zeros": CLEAN.replace("sub-0", "")
+    .replace("sub-", "")
+    .replace("participant_id", "Subject ID"),
+    "another order": TABLE[::-1].to_csv(),
+    "more people": CLEAN + "sub-99,other,n/a,M,west\n",
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_clean_tables_result(tmp_path, form):
+    (tmp_path / "p.csv").write_bytes(FORMS[form].encode())
+    assert design(tmp_path / "p.csv") == pytest.approx(EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,100.5", "980"], ["1100.5", "980"]),
+        (["1.100,5", "2 300,25"], ["1100.5", "2300.25"]),
+        (["1,100,000", "1,250"], ["1100000", "1250"]),
+        (["0,125", "1,250"], ["0.125", "1.250"]),
+        (["1,100", "980"], ["1,100", "980"]),
+    ],
+)
+def test_thousands_are_read_only_where_they_cannot_be_decimals(tmp_path, cells, expected):
+    pd.DataFrame({"id": ["a", "b"], "volume": cells}).to_csv(tmp_path / "p.csv", index=False)
+    assert read_participants(tmp_path / "p.csv")["volume"].tolist() == expected
+
+
+def test_a_workbook(tmp_path):
+    TABLE.to_excel(tmp_path / "p.xlsx", index=False, startrow=2)
+    assert design(tmp_path / "p.xlsx") == pytest.approx(EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("41.3", "unknown"), r"'unknown' \(row sub-01\) of the column 'age'"),
+        (
+            CLEAN.replace("control", "contorl", 1),
+            r"one person has the group 'contorl' \(row sub-01",
+        ),
+        (CLEAN.replace("41.3", "41,3"), "Row 2 of .* has 6 cells"),
+        (CLEAN.replace("sub-02", "sub-01"), "Rows 2, 3 of .* are all for sub-01"),
+        (CLEAN.replace("sub-02", "sub-77"), "no row for sub-02"),
+        (CLEAN.replace("site", "age"), "two columns named age"),
+        (CLEAN.replace("participant_id", "who"), "no participant_id column"),
+        ("", "needs a header row"),
+    ],
+)
+def test_a_message_names_the_cause(tmp_path, text, message):
+    (tmp_path / "p.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        design(tmp_path / "p.csv")
+
+
+def test_sessions_files(tmp_path):
+    for name in TABLE["participant_id"]:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"{name}_sessions.tsv").write_text(
+            "session_id\tdose\nses-b\t5\nses-a\t0\n"
+        )
+    scans = pd.DataFrame(
+        {"participant_id": np.repeat(list(TABLE["participant_id"]), 2), "session": ["a", "b"] * 12}
+    )
+    rows, _ = match(scans, add_sessions(TABLE, tmp_path), tmp_path)
+    assert rows["dose"].tolist() == ["0", "5"] * 12
