@@ -23,6 +23,10 @@ class Study:
         What a sidecar says about how the matrices were made.
     identity
         What tells this study's data from another's in the same output folder.
+    notes
+        Sentences on how the input was read, for the summary.
+    kind
+        What the values are, "correlation" or "fisher-z", where the reader knows.
     """
 
     edges: Array
@@ -35,3 +39,5 @@ class Study:
     identity: dict[str, Any]
     task: str | None = None
     origin: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    kind: str | None = None

@@ -22,7 +22,7 @@ LAYERS = [
     {"connectome", "inference"},
     {"study"},
     {"atlas", "matrices", "names", "options", "palette", "workers"},
-    {"arrays", "errors"},
+    {"arrays", "columns", "errors"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 

@@ -10,7 +10,7 @@ import pandas as pd
 from glen_bids.arrays import Array
 from glen_bids.atlas.regions import AXES
 from glen_bids.errors import InputError, listing
-from glen_bids.readers.text import is_number, read_text, separator_of, split
+from glen_bids.readers.text import is_number, read_rows, read_text
 
 _CODE_NAMES = ("index", "id", "code", "roi label", "value", "label")
 _NAME_NAMES = ("name", "label", "roi name", "region", "label_name")
@@ -18,7 +18,7 @@ _NAME_NAMES = ("name", "label", "roi name", "region", "label_name")
 
 def read_label_table(path: Path) -> pd.DataFrame:
     """Read ``index``, ``name`` and perhaps ``network`` from BIDS, SPM, FSL or FreeSurfer tables."""
-    rows = _xml_rows(path) if path.suffix.lower() == ".xml" else _cells(path)
+    rows = _xml_rows(path) if path.suffix.lower() == ".xml" else read_rows(path)
     rows = [[re.sub(r"^(\d+)\.0+$", r"\1", cell) for cell in row] for row in rows]
     whole = [[bool(re.fullmatch(r"\d+", cell)) for cell in row] for row in rows]
     start = next((k for k, row in enumerate(whole) if any(row) and len(row) > 1), None)
@@ -55,7 +55,7 @@ def read_names(path: Path) -> list[str]:
 
 def read_coordinates(path: Path) -> Array:
     """Read x, y and z: from columns with those names, or the first three that hold numbers."""
-    rows = _cells(path)
+    rows = read_rows(path)
     start = next((k for k, row in enumerate(rows) if sum(map(is_number, row)) >= 3), len(rows))
     header = [cell.casefold() for cell in rows[start - 1]] if start else []
     body = _frame(rows[start:]).fillna("?")
@@ -70,12 +70,6 @@ def read_coordinates(path: Path) -> Array:
         raise InputError(f"{path} needs x, y and z in mm on each line.")
     cells = body[numeric[:3]].replace(",", ".", regex=True)
     return np.asarray(cells.apply(pd.to_numeric, errors="coerce"), float)
-
-
-def _cells(path: Path) -> list[list[str]]:
-    lines = [line for line in read_text(path).splitlines() if line.strip(" \t,;")]
-    lines = [line for line in lines if not line.startswith("#")]
-    return [split(line, separator_of(lines[-1])) for line in lines]
 
 
 def _frame(rows: list[list[str]]) -> pd.DataFrame:

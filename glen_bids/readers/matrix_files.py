@@ -9,7 +9,7 @@ import numpy as np
 
 from glen_bids.arrays import Array
 from glen_bids.errors import InputError, listing
-from glen_bids.readers.text import is_number, read_text, require, separator_of, split
+from glen_bids.readers.text import is_number, read_table, require, split
 
 TEXT = (".csv", ".tsv", ".txt", ".edge", ".1d")
 BINARY = (".npy", ".npz", ".mat")
@@ -75,11 +75,11 @@ def read_matrix(path: Path, variable: str | None = None) -> tuple[Array, list[st
 
 def _table_lines(path: Path) -> tuple[list[str], str | None]:
     """Return a matrix's lines without titles, blanks and trailing separators, and its separator."""
-    lines = [line.rstrip(" ") for line in read_text(path).splitlines() if line.strip(" \t,;")]
-    lines = [line for line in lines if not line.startswith(("#", "sep="))]
+    table = read_table(path)
+    lines = [line.rstrip(" ") for line in table.lines.values() if line.strip(" \t,;")]
     if len(lines) < 2:
         raise InputError(f"{path} holds no matrix.")
-    separator = separator_of(lines[-1])
+    separator = table.separator
     while len(lines) > 2:
         first = split(lines[0], separator)
         if sum(map(bool, first)) > 1 or is_number(first[0]):

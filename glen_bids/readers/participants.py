@@ -1,17 +1,15 @@
 """Participants tables as people save them, and matching their rows to scans."""
 
-import csv
-import io
 import re
 from collections import Counter
 from pathlib import Path
-from zipfile import BadZipFile
 
 import pandas as pd
 
+from glen_bids.columns import MISSING
 from glen_bids.errors import InputError, listing
 from glen_bids.names import bare
-from glen_bids.readers.text import MISSING, normalised, read_text, require, separator_of, split
+from glen_bids.readers.text import read_table, trimmed
 
 ID, SESSION = "participant_id", "session"
 _ID_NAMES = ("participantid", "subjectid", "subid", "participant", "subject", "sub", "id")
@@ -24,17 +22,17 @@ def read_participants(path: Path) -> pd.DataFrame:
 
     Its id column, if it has one, is renamed participant_id.
     """
-    rows = _rows(path)
+    rows = read_table(path).rows()
     if len(rows) < 2:
         raise InputError(f"{path} needs a header row and a row for each participant.")
     top = list(rows)[:_TITLE_LINES]
-    width = Counter(len(_trimmed(row)) for row in rows.values()).most_common(1)[0][0]
+    width = Counter(len(trimmed(row)) for row in rows.values()).most_common(1)[0][0]
     named = [number for number in top if _find(rows[number], _ID_NAMES) is not None]
-    first = (named or [number for number in top if len(_trimmed(rows[number])) >= width] or top)[0]
-    header = _trimmed(rows[first])
+    first = (named or [number for number in top if len(trimmed(rows[number])) >= width] or top)[0]
+    header = trimmed(rows[first])
     body = {number: row for number, row in rows.items() if number > first and row != rows[first]}
     for number, row in body.items():
-        if len(_trimmed(row)) > len(header) or len(row) < len(header):
+        if len(trimmed(row)) > len(header) or len(row) < len(header):
             raise InputError(
                 f"Row {number} of {path} has {len(row)} cells and the header has {len(header)}. "
                 "Look for a stray or missing separator."
@@ -49,43 +47,6 @@ def read_participants(path: Path) -> pd.DataFrame:
         if table[ID].isna().any():
             raise InputError(f"Row {table[ID].isna().idxmax()} of {path} has no {column}.")
     return table.rename(columns={_find(list(table.columns), ("meanfd",)): "mean_fd"})
-
-
-def _rows(path: Path) -> dict[int, list[str]]:
-    if path.suffix.lower() == ".xlsx":
-        require(path)
-        try:
-            sheet = pd.read_excel(path, header=None, dtype=str, keep_default_na=False)
-        except (BadZipFile, KeyError, ValueError) as error:
-            raise InputError(f"{path} cannot be read as a workbook: {error}.") from None
-        rows = sheet.fillna("").map(normalised).to_numpy().tolist()
-    else:
-        text = read_text(path)
-        lines = [line for line in text.splitlines()[:_TITLE_LINES] if line.strip()] or [""]
-        headers = [
-            line for line in lines if _find(split(line, separator_of(line)), _ID_NAMES) is not None
-        ]
-        titles = [line for line in headers if separator_of(line)] or headers
-        separator = separator_of((titles or lines[-1:])[0])
-        if separator is None and len(split(lines[-1], None)) > 1:
-            rows = [split(line, None) for line in text.splitlines()]
-        else:
-            try:
-                rows = list(
-                    csv.reader(io.StringIO(text), delimiter=separator or ",", skipinitialspace=True)
-                )
-            except csv.Error as error:
-                raise InputError(f"{path} cannot be read as a table: {error}.") from None
-    stripped = ([cell.strip() for cell in row] for row in rows)
-    return {n: row for n, row in enumerate(stripped, 1) if any(row) and not _is_comment(row)}
-
-
-def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith("#") and not any(row[1:])
-
-
-def _trimmed(row: list[str]) -> list[str]:
-    return row[: max((k + 1 for k, cell in enumerate(row) if cell), default=0)]
 
 
 def _find(columns: list[str], names: tuple[str, ...]) -> str | None:
