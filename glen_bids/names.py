@@ -16,8 +16,44 @@ STATISTICS = {"pearson": "pearsoncorrelation", "partial": "partialcorrelation"}
 
 
 def parse(name: str) -> Entities:
-    """Return the entities of a file name."""
-    return dict(re.findall(r"(?:^|_)([a-z]+)-([^_.]+)", name))
+    """Return the entities of a file name. A label may hold a decimal point, as BIDS's may not.
+
+    >>> parse("sub-01_desc-denoiseScrubbing.5+gsr_relmat.tsv")
+    {'sub': '01', 'desc': 'denoiseScrubbing.5+gsr'}
+    """
+    return dict(re.findall(r"(?:^|_)([a-z]+)-([^_.]+(?:\.\d[^_.]*(?=_))?)", name))
+
+
+def parse_space(text: str) -> Entities:
+    """Take apart a space as fMRIPrep's --output-spaces or a file name spells it.
+
+    >>> parse_space("MNIPediatricAsym:res-1:cohort-2"), parse_space("MNIInfant+3")["cohort"]
+    ({'space': 'MNIPediatricAsym', 'res': '1', 'cohort': '2'}, '3')
+    """
+    return parse("space-" + text.replace(":", "_").replace("+", "_cohort-"))
+
+
+def variant_of(entities: Mapping[str, str]) -> str:
+    """Return what tells apart the TemplateFlow images of one atlas, besides their resolution.
+
+    >>> variant_of({"atlas": "Schaefer2018", "seg": "7n", "scale": "400"})
+    '400Parcels7Networks'
+    """
+    parts = [entities[key] for key in ("seg", "scale", "desc") if key in entities]
+    # The same parcellation has one name for volumes and surfaces.
+    return re.sub(r"^(\d+)n-(\d+)$", r"\2Parcels\1Networks", "-".join(parts))
+
+
+def atlas_label(name: str, variant: str = "") -> str:
+    """Return a short label for an atlas, with an x between numbers that would run together.
+
+    >>> atlas_label("Schaefer2018_100Parcels_17Networks_order"), atlas_label("Lausanne2018", "3")
+    ('Schaefer100x17', 'Lausanne2018x3')
+    """
+    text = f"{name}-{variant}"
+    if found := re.match(r"(?i)schaefer2018[-_]?(\d+)Parcels_?(\d+)Networks(_order.*)?-?$", text):
+        return f"Schaefer{found[1]}x{found[2]}"
+    return label(re.sub(r"(?<=\d)-(?=\d)", "x", text).replace("-", "") if variant else name)
 
 
 def build(entities: Mapping[str, str | None], ending: str = "", **more: str | None) -> str:

@@ -2,14 +2,19 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
 
 import nibabel as nib
 import numpy as np
 
 from glen_bids.arrays import Array
+from glen_bids.atlas.networks import NOT_CORTEX
 from glen_bids.atlas.regions import AXES, Atlas, centroids, spheres
 
 N_VERTICES = 10_242
+N_FSLR_VERTICES = 32_492
 _DEPTHS = (0.5, 0.75, 0.25, 1.0, 0.0, -0.5, 1.5)
 """Where a vertex looks for its region, in order: 0 is the white surface and 1 the pial."""
 _MARKER_RADIUS = 6.0
@@ -29,19 +34,20 @@ class Hemisphere:
 @cache
 def fsaverage() -> dict[str, Hemisphere]:
     """Load the fsaverage5 meshes that ship with nilearn."""
-    from nilearn.datasets import load_fsaverage, load_fsaverage_data
+    # They are opened by path, as importing nilearn takes over a second.
+    spec = find_spec("nilearn")
+    assert spec is not None
+    folder = Path(str(spec.origin)).parent / "datasets/data/fsaverage5"
 
-    meshes, sulci = load_fsaverage(), load_fsaverage_data(data_type="sulcal").data
-    return {
-        part[0].upper(): Hemisphere(
-            white=meshes["white_matter"].parts[part].coordinates,
-            pial=meshes["pial"].parts[part].coordinates,
-            inflated=meshes["inflated"].parts[part].coordinates,
-            faces=meshes["pial"].parts[part].faces,
-            sulci=sulci.parts[part],
-        )
-        for part in ("left", "right")
-    }
+    def read(name: str, part: str) -> Any:
+        image: Any = nib.load(folder / f"{name}_{part}.gii.gz")
+        return image.agg_data()
+
+    meshes = {}
+    for side, part in (("L", "left"), ("R", "right")):
+        (pial, faces), sulci = read("pial", part), read("sulc", part)
+        meshes[side] = Hemisphere(read("white", part)[0], pial, read("infl", part)[0], faces, sulci)
+    return meshes
 
 
 @cache
@@ -68,16 +74,14 @@ def vertex_nodes(atlas: Atlas) -> dict[str, Array]:
             inside = ((voxels >= 0) & (voxels < codes.shape)).all(axis=1)
             nodes = np.where((nodes < 0) & inside & ~across[seen], seen, nodes)
         # The mesh closes over the thalamus and its neighbours, but they are not cortex.
-        deep = atlas.regions["name"].str.contains(
-            "(?i)thal|caudate|putamen|pallid|amygdala|accumbens|cereb|vermis"
-        )
+        deep = atlas.regions["name"].str.contains("|".join(NOT_CORTEX.values()), case=False)
         found[side] = np.where(np.append(deep, False)[nodes], -1, nodes)
     return found
 
 
 def in_mni(atlas: Atlas) -> bool:
     """Whether the atlas's coordinates can be drawn on the standard adult brain."""
-    standard = (atlas.space or "").startswith(("MNI152", "MNIColin", "MNI305", "fsaverage"))
+    standard = (atlas.space or "").startswith(("MNI152", "MNIColin", "MNI305", "fsaverage", "fsLR"))
     return standard and atlas.coordinates is not None
 
 
@@ -104,3 +108,14 @@ def with_surface_centres(atlas: Atlas) -> Atlas:
     points = np.vstack([fsaverage()[side].pial for side in nodes])
     centres = centroids(np.concatenate(list(nodes.values())), points, np.arange(len(atlas.codes)))
     return with_coordinates(atlas, centres, "fsaverage")
+
+
+def with_mesh_centres(atlas: Atlas, meshes: dict[str, Array]) -> Atlas:
+    """Give a surface atlas its regions' centres, from each side's (vertices, 3) positions."""
+    codes, points = list(atlas.surfaces.values()), [meshes[side] for side in atlas.surfaces]
+    if atlas.dense and (deep := atlas.dense[0].volume_mask).any():
+        axis, own = atlas.dense
+        codes.append(own[deep])
+        points.append(nib.affines.apply_affine(axis.affine, axis.voxel[deep]))
+    centres = centroids(np.concatenate(codes), np.vstack(points), atlas.codes)
+    return with_coordinates(atlas, centres.round(2), atlas.space or "")

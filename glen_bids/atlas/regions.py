@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import nibabel as nib
@@ -22,8 +23,8 @@ class Atlas:
     Attributes
     ----------
     regions
-        One row for each node: ``index`` (its code), ``name``, and where known ``x``, ``y``, ``z``
-        and ``network``.
+        One row for each node: ``index`` (its code), ``name``, and where known ``x``, ``y``, ``z``,
+        ``network`` and ``lobe``.
     volume
         A label image.
     radius
@@ -32,6 +33,8 @@ class Atlas:
         Each hemisphere's code for every vertex.
     dense
         For a CIFTI atlas, its brain models and the code of each.
+    notes, files
+        Sentences on how it was read, and the user's files that it was read from.
     """
 
     name: str
@@ -42,6 +45,8 @@ class Atlas:
     surfaces: dict[str, Array] = field(default_factory=dict)
     dense: tuple[nib.cifti2.BrainModelAxis, Array] | None = None
     description: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
 
     @classmethod
     def from_names(cls, names: list[str], name: str = "custom") -> "Atlas":

@@ -1,10 +1,8 @@
-"""Load an atlas by name or from the user's files, refusing one in the wrong space."""
+"""Load an atlas by name, from the user's files or from memory, refusing one in the wrong space."""
 
-import os
 import re
 from dataclasses import replace
 from functools import cache
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -13,197 +11,247 @@ import numpy as np
 import pandas as pd
 
 from glen_bids import names
-from glen_bids.arrays import Array
-from glen_bids.atlas.regions import AXES, CORTEX, Atlas, centroids
+from glen_bids.atlas import cortex
+from glen_bids.atlas.networks import with_networks
+from glen_bids.atlas.regions import AXES, Atlas
 from glen_bids.errors import InputError, listing
 from glen_bids.options.data import AtlasOptions
-from glen_bids.readers.images import load, reading
+from glen_bids.readers import templateflow
+from glen_bids.readers.images import load
+from glen_bids.readers.label_images import from_dense, from_volume, read_label_image, stem_of
 from glen_bids.readers.labels import read_label_table
-from glen_bids.readers.text import read_json, require
+from glen_bids.readers.text import read_json
 
 DEFAULT = "AAL90"
 DEFAULT_SPACE = "MNI152NLin6Asym"
 SHIPPED = {"AAL90": (90, None), "AAL116": (116, None), "AAL90Spheres": (90, 10.0)}
 """Each shipped atlas's number of regions, and the radius of its spheres in mm."""
 _ADULT_MNI = ("MNI152", "MNIColin27", "MNI305")
-_USUAL_PARCELLATION = "400Parcels7Networks"
+_AAL = "tpl-MNIColin27/anat/tpl-MNIColin27_atlas-AAL_res-1_dseg"
+_CITED = {
+    r"Schaefer\d": {
+        "Name": "Schaefer",
+        "License": "MIT",
+        "Citation": "Schaefer et al., 2018",
+        "ReferencesAndLinks": [
+            "Schaefer A et al. (2018). Local-global parcellation of the human cerebral cortex from "
+            "intrinsic functional connectivity MRI. Cerebral Cortex 28:3095-3114."
+        ],
+    },
+    "HO(CPA|SPA)": {
+        "Name": "Harvard-Oxford",
+        "Citation": "Desikan et al., 2006",
+        "ReferencesAndLinks": [
+            "Desikan RS et al. (2006). An automated labeling system for subdividing the human "
+            "cerebral cortex on MRI scans into gyral based regions of interest. NeuroImage "
+            "31:968-980."
+        ],
+    },
+}
+"""Descriptions of the atlases that TemplateFlow keeps without one, by the start of their names."""
+
+
+class WrongSpaceError(InputError):
+    """An atlas that is sound, but not for data in this space or format."""
+
+
+def as_atlas(thing: Any) -> Atlas:
+    """Return the atlas that a Python caller means.
+
+    ``thing`` is what ``--atlas`` takes, a nibabel label image, or a DataFrame with a row for each
+    region: ``name``, and optionally ``network`` and the MNI coordinates ``x``, ``y``, ``z``.
+    """
+    if isinstance(thing, Atlas):
+        return thing
+    if isinstance(thing, str | Path):
+        return with_positions(load_atlas(str(thing), AtlasOptions(), None))
+    if isinstance(thing, pd.DataFrame):
+        return _from_frame(thing)
+    if isinstance(thing, nib.Cifti2Image):
+        dense = _completed(from_dense(thing, None, "The atlas"), "custom")
+        return with_positions(replace(dense, space="fsLR"))
+    if isinstance(thing, nib.spatialimages.SpatialImage):
+        atlas = _completed(from_volume(thing, None, "The atlas"), "custom")
+        return replace(atlas, space=DEFAULT_SPACE)
+    raise InputError(
+        "atlas must be a name, a path, a label image or a DataFrame with the column 'name'; got "
+        f"{type(thing).__name__}."
+    )
+
+
+def _from_frame(frame: pd.DataFrame) -> Atlas:
+    frame = frame.rename(columns=lambda column: str(column).casefold()).reset_index(drop=True)
+    if "name" not in frame or frame["name"].isna().any():
+        raise InputError(
+            f"The atlas needs a 'name' for every region. Its columns are {listing(frame)}."
+        )
+    regions = Atlas.from_names(list(map(str, frame["name"]))).regions
+    atlas = _completed(Atlas("", regions.join(frame.filter(["network", "lobe"]))), "custom")
+    if not (axes := [axis for axis in AXES if axis in frame]):
+        return atlas
+    points = frame[axes].apply(pd.to_numeric, errors="coerce")
+    if axes != AXES or (points.isna() & frame[axes].notna()).any(axis=None):
+        raise InputError("The atlas's x, y and z must all be there, as numbers in mm.")
+    return cortex.with_coordinates(atlas, points.to_numpy(float), DEFAULT_SPACE)
+
+
+def is_file(spec: str) -> bool:
+    """Whether an atlas is given by its path, rather than its name."""
+    return bool(re.search(r"(?i)\.(nii|nii\.gz|gii)$", spec))
 
 
 def load_atlas(
     spec: str, options: AtlasOptions, space: str | None, kind: str | None = None
 ) -> Atlas:
     """Load an atlas for data in a space and format; None accepts the atlas's own."""
-    shipped = {name.casefold(): name for name in SHIPPED} | {"aal": DEFAULT}
-    own_space = None
-    if name := shipped.get(spec.casefold()):
+    template, own_space = names.parse_space(space or "").get("space"), None
+    if name := _shipped_name(spec):
         atlas = _aal(name)
-    elif re.search(r"(?i)\.(nii|nii\.gz|gii)$", spec):
-        entities = names.parse(Path(spec).name)
-        own_space = options.atlas_space or entities.get("space") or entities.get("tpl")
+    elif is_file(spec):
+        own_space = stated_space(spec, options).get("space")
         atlas = read_atlas(Path(spec), options.atlas_labels)
+    elif path := templateflow.find_atlas(spec, template, kind):
+        templateflow.fetch(path)
+        atlas, own_space = read_atlas(path, options.atlas_labels), names.parse(path.name)["tpl"]
     else:
-        atlas, own_space = _from_templateflow(spec, space)
+        raise WrongSpaceError(
+            f"The atlas {spec!r} is not {listing(SHIPPED)} or a label image, and TemplateFlow has "
+            f"none of that name for {space or 'any space'}. To see its atlases, run: "
+            f"templateflow ls {template or DEFAULT_SPACE} --suffix dseg"
+        )
+    if own_space in templateflow.FSAVERAGE:
+        atlas, own_space = _on_fsaverage(atlas, own_space, template)
     formats = {"volume": atlas.volume, "cifti": atlas.dense, "gifti": atlas.surfaces or None}
     if kind and formats[kind] is None:
-        raise InputError(f"The atlas {atlas.name} does not fit {kind} data in the space {space}.")
-    if space and own_space and own_space != space:
-        raise InputError(f"The atlas {atlas.name} is in the space {own_space}, not {space}.")
+        raise WrongSpaceError(
+            f"The atlas {atlas.name} does not fit {kind} data in the space {space}."
+        )
+    if space and own_space and own_space != template:
+        raise WrongSpaceError(f"The atlas {atlas.name} is in the space {own_space}, not {space}.")
     if space and not own_space and kind == "volume" and not space.startswith(_ADULT_MNI):
-        raise InputError(
+        raise WrongSpaceError(
             f"The atlas {atlas.name} is taken to be in adult MNI space, not {space}. For an atlas "
             "of your own, name its space with --atlas-space."
         )
     return replace(atlas, space=space or own_space or (DEFAULT_SPACE if atlas.volume else "fsLR"))
 
 
-@cache
-def _aal(name: str) -> Atlas:
+def stated_space(spec: str, options: AtlasOptions) -> names.Entities:
+    """Return the ``space`` and ``cohort`` that the user or a file's name gives to an atlas."""
+    entities = names.parse(Path(spec).name) if is_file(spec) else {}
+    text = options.atlas_space or entities.get("space") or entities.get("tpl") or ""
+    stated = entities | names.parse_space(text)
+    return {key: stated[key] for key in ("space", "cohort") if key in stated}
+
+
+def _on_fsaverage(atlas: Atlas, stated: str, wanted: str | None) -> tuple[Atlas, str]:
+    """Cut an atlas down to a coarser fsaverage mesh, which is the start of every finer one."""
+    meshes = {count: name for name, (_, count) in templateflow.FSAVERAGE.items()}
+    if (size := len(atlas.surfaces.get("L", ()))) not in meshes:
+        return atlas, stated
+    if wanted in templateflow.FSAVERAGE and (count := templateflow.FSAVERAGE[wanted][1]) < size:
+        surfaces = {side: codes[:count] for side, codes in atlas.surfaces.items()}
+        return replace(atlas, surfaces=surfaces), wanted
+    return atlas, stated if wanted == stated else meshes[size]
+
+
+def _shipped_name(spec: str) -> str | None:
+    return ({name.casefold(): name for name in SHIPPED} | {"aal": DEFAULT}).get(spec.casefold())
+
+
+def _shipped(name: str) -> Path:
     package = Path(__file__).parents[1]
     # A wheel holds the folder inside the package, and a checkout beside it.
     folder = package / "atlases" if (package / "atlases").is_dir() else package.parent / "atlases"
-    atlas = read_atlas(folder / "tpl-MNIColin27/anat/tpl-MNIColin27_atlas-AAL_res-1_dseg.nii.gz")
-    count, radius = SHIPPED[name]
-    description = read_json(folder / "atlas-AAL_description.json")
+    return folder / name
+
+
+@cache
+def _aal(name: str) -> Atlas:
+    atlas, (count, radius) = read_atlas(_shipped(f"{_AAL}.nii.gz")), SHIPPED[name]
+    description = read_json(_shipped("atlas-AAL_description.json"))
     regions = atlas.regions[:count]
-    return replace(atlas, name=name, regions=regions, radius=radius, description=description)
+    return replace(
+        atlas, name=name, regions=regions, radius=radius, description=description, files=()
+    )
 
 
-def _from_templateflow(spec: str, space: str | None) -> tuple[Atlas, str]:
-    """Look in the local TemplateFlow folder. Nothing is downloaded."""
-    home = Path(os.environ.get("TEMPLATEFLOW_HOME") or Path.home() / ".cache" / "templateflow")
-    name, _, desc = spec.partition(":")
-    listed = [
-        (path, entities)
-        for path in sorted(home.glob(f"tpl-{space or '*'}/*_dseg.nii.gz"))
-        if (entities := names.parse(path.name)).get("atlas", "").casefold() == name.casefold()
-    ]
-    variants = sorted({entities.get("desc", "") for _, entities in listed})
-    desc = desc or (_USUAL_PARCELLATION if len(variants) > 1 else "".join(variants))
-    listed = [each for each in listed if each[1].get("desc", "").casefold() == desc.casefold()]
-    if variants and not listed:
-        raise InputError(f"Name one of {listing(f'{name}:{each}' for each in variants)}.")
-    # TemplateFlow keeps an empty file for everything that has not been fetched.
-    fetched = [path for path, _ in listed if path.exists() and path.stat().st_size]
-    if not fetched:
-        raise InputError(
-            f"The atlas {spec!r} is not {listing(SHIPPED)} or a label image, and {home} does not "
-            f"hold it for {space or 'any space'}. To fetch a TemplateFlow atlas, run: "
-            f"templateflow get {space or DEFAULT_SPACE} --atlas {name} --suffix dseg"
-        )
-    return read_atlas(fetched[0]), names.parse(fetched[0].name)["tpl"]
+@cache
+def _aal_groups() -> pd.DataFrame:
+    return read_label_table(_shipped(f"{_AAL}.tsv")).set_index("name")[["network", "lobe"]]
 
 
 def read_atlas(path: Path, table: Path | None = None) -> Atlas:
     """Read a label image, a CIFTI dlabel, or a left label GIfTI with the right beside it."""
-    require(path)
-    regions = read_label_table(table) if table else None
-    if path.name.endswith(".dlabel.nii"):
-        atlas = _dense(path, regions)
-    elif path.suffix == ".gii":
-        atlas = _surfaces(path, regions)
-    else:
-        atlas = _volume(path, read_label_table(table or _table_beside(path)))
-    if len(atlas.regions) < 2:
-        raise InputError(f"{path} needs at least two regions.")
-    regions = atlas.regions.copy()
-    repeated = regions["name"].duplicated(keep=False)
-    regions["name"] = regions["name"].mask(
-        repeated, regions["name"] + "_" + regions["index"].astype(str)
-    )
-    networks = regions["name"].str.extract(r"^\d+Networks_[LR]H_([A-Za-z]+)")[0]
-    if "network" not in regions and networks.notna().any():
-        regions["network"] = networks.fillna("other")
-    return replace(atlas, name=name_of(path), regions=regions)
-
-
-def name_of(path: Path) -> str:
-    """Return the label that an atlas file gets in file names."""
+    atlas = _completed(read_label_image(path, table), name_of(path))
     entities = names.parse(path.name)
+    beside = path.with_name(f"tpl-{entities.get('tpl')}_atlas-{entities.get('atlas')}_dseg.json")
+    own = read_json(beside)
+    kept = {
+        key: own[key] for key in ("Name", "License", "Authors", "ReferencesAndLinks") if key in own
+    }
+    return replace(atlas, description=kept | atlas.description)
+
+
+def from_table(table: Path, name: str) -> Atlas:
+    """Make an atlas that has names and networks, but no geometry."""
+    return _completed(Atlas("", read_label_table(table).filter(["index", "name", "network"])), name)
+
+
+def _completed(atlas: Atlas, name: str) -> Atlas:
+    """Give an atlas its name and citation, and its regions distinct names and their networks."""
+    if len(atlas.regions) < 2:
+        raise InputError(f"The atlas {name} needs at least two regions.")
+    regions = atlas.regions.copy()
+    for column in [each for each in ("hemi", "index") if each in regions]:
+        marks = "_" + regions[column].fillna("").astype(str)
+        repeated = regions["name"].duplicated(keep=False)
+        regions["name"] = regions["name"].mask(repeated, regions["name"] + marks)
+    # Any copy of AAL gets the networks, unless it has groups of its own other than our lobes.
+    aal = _aal_groups().reindex(regions["name"]).set_axis(regions.index)
+    lobes = regions.get("network", regions.get("lobe", aal["lobe"]))
+    if aal["lobe"].notna().all() and list(lobes) == list(aal["lobe"]):
+        regions = regions.assign(network=aal["network"], lobe=aal["lobe"])
+    columns = ["index", "name", "network", "lobe", *AXES]
+    cited = next((entry for start, entry in _CITED.items() if re.match(start, name)), {})
+    return replace(
+        atlas, name=name, regions=with_networks(regions).filter(columns), description=dict(cited)
+    )
+
+
+def name_of(spec: str | Path) -> str:
+    """Return the label that an atlas, given by its path or its name, gets in file names.
+
+    >>> name_of("tpl-fsaverage_hemi-L_den-10k_atlas-Yeo2011_seg-7n_dseg.label.gii")
+    'Yeo2011x7n'
+    >>> name_of("Schaefer2018:400Parcels7Networks"), name_of("aal")
+    ('Schaefer400x7', 'AAL90')
+    """
+    if not is_file(str(spec)):
+        name, _, variant = str(spec).partition(":")
+        return _shipped_name(name) or names.atlas_label(name, variant)
+    entities = names.parse(Path(spec).name)
     if "atlas" in entities:
-        return names.label(entities["atlas"] + entities.get("desc", ""))
-    return names.label(_stem(path))
+        return names.atlas_label(entities["atlas"], names.variant_of(entities))
+    return names.atlas_label(stem_of(Path(spec)))
 
 
-def _stem(path: Path) -> str:
-    return re.sub(r"(?i)(\.dlabel|\.label)?\.(nii|nii\.gz|gii)$", "", path.name)
-
-
-def _table_beside(path: Path) -> Path:
-    stem = _stem(path)
-    # Schaefer's and TemplateFlow's tables serve every resolution.
-    stems = (stem, f"{stem}.nii", re.sub(r"_FSLMNI152_\dmm|_res-[^_]+", "", stem))
-    shared = re.sub(r"(tpl|space|res)-[^_]+_", "", stem)
-    for name in (*stems, shared):
-        for extension in (".tsv", ".csv", ".txt", ".xml"):
-            if (table := path.with_name(name + extension)).exists():
-                return table
-    raise InputError(f"No table of region names lies beside {path}. Give one with --atlas-labels.")
-
-
-def _volume(path: Path, regions: pd.DataFrame) -> Atlas:
-    with reading(path):
-        image = load(path)
-        values = np.nan_to_num(np.squeeze(np.asarray(image.dataobj)), copy=False)
-    where = np.flatnonzero((flat := values.ravel("F")) != 0)
-    codes = np.rint(flat[where], dtype=float).astype(np.int32)
-    if values.ndim != 3 or np.abs(flat[where] - codes).max(initial=0) > 1e-3:
-        raise InputError(f"{path} is not a label image: it must be 3D and hold whole numbers.")
-    # A table may choose some of the image's regions, but must not be another image's.
-    unknown = np.setdiff1d(pd.unique(codes), regions["index"]).tolist()
-    if unknown and not np.isin(regions["index"], codes).all():
-        raise InputError(f"{path} holds the codes {listing(unknown)}, which its table lacks.")
-    voxels = np.transpose(np.unravel_index(where, values.shape, order="F"))
-    centres = nib.affines.apply_affine(image.affine, centroids(codes, voxels, regions["index"]))
-    labels = values if values.dtype.kind in "ui" else np.rint(values).astype(np.int32)
-    volume = nib.Nifti1Image(labels, image.affine, dtype=labels.dtype)
-    return Atlas(
-        "", regions.assign(**dict(zip(AXES, centres.T.round(2), strict=True))), volume=volume
-    )
-
-
-def _dense(path: Path, regions: pd.DataFrame | None) -> Atlas:
-    with reading(path):
-        # Workbench writes zero voxel sizes, which nibabel refuses though CIFTI does not use them.
-        content = path.read_bytes()
-        header = nib.Nifti2Header(content[:540], check=False)
-        header["pixdim"][1:] = 1
-        stream = BytesIO(header.binaryblock + content[540:])
-        image: Any = nib.Cifti2Image.from_stream(stream)
-        codes = np.rint(image.get_fdata()[0]).astype(np.int32)
-    axis, surfaces = image.header.get_axis(1), {}
-    for side, structure in CORTEX.items():
-        if structure in axis.nvertices:
-            surfaces[side] = np.zeros(axis.nvertices[structure], np.int32)
-            surfaces[side][axis.vertex[axis.name == structure]] = codes[axis.name == structure]
-    if regions is None:
-        known = {code: name for code, (name, _) in image.header.get_axis(0).label[0].items()}
-        regions = _used(known, codes)
-    return Atlas("", regions, surfaces=surfaces, dense=(axis, codes))
-
-
-def _surfaces(path: Path, regions: pd.DataFrame | None) -> Atlas:
-    right = path.with_name(
-        re.sub(r"(hemi-|\.)L\b|(hemi-)L(?=_)", r"\1\2R", path.name).replace("lh.", "rh.")
-    )
-    if right == path:
-        raise InputError(
-            f"Give the left hemisphere's file (hemi-L), with the right beside it: {path}"
+def with_positions(atlas: Atlas) -> Atlas:
+    """Give a surface atlas its regions' centres where a mesh is at hand, and else say why not."""
+    if atlas.coordinates is not None or not atlas.surfaces:
+        return atlas
+    sizes = {len(codes) for codes in atlas.surfaces.values()}
+    if atlas.space != "fsLR" or sizes != {cortex.N_FSLR_VERTICES}:
+        atlas, remedy = (
+            cortex.with_surface_centres(atlas),
+            "they are known on fsaverage and 32k fsLR",
         )
-    images = [load(path), load(right)]
-    codes = [np.rint(image.darrays[0].data).astype(np.int32).clip(0) for image in images]
-    tables = [image.labeltable.get_labels_as_dict() for image in images]
-    if regions is None:
-        parts = [_used(table, each) for table, each in zip(tables, codes, strict=True)]
-        if parts[0]["index"].isin(parts[1]["index"]).any():  # Each side numbers its own regions.
-            offset = codes[0].max()
-            codes[1] = np.where(codes[1], codes[1] + offset, 0)
-            parts[1]["index"] += offset
-            for part, side in zip(parts, "LR", strict=True):
-                part["name"] += f"_{side}"
-        regions = pd.concat(parts, ignore_index=True)
-    return Atlas("", regions, surfaces=dict(zip("LR", codes, strict=True)))
-
-
-def _used(known: dict[int, str], codes: Array) -> pd.DataFrame:
-    used = np.unique(codes[codes > 0]).tolist()
-    return pd.DataFrame({"index": used, "name": [known.get(code) or str(code) for code in used]})
+    elif files := templateflow.fslr_midthickness():
+        meshes = {side: np.asarray(load(path).agg_data("pointset")) for side, path in files.items()}
+        return cortex.with_mesh_centres(atlas, meshes)
+    else:
+        remedy = "to add them, run: templateflow get fsLR --density 32k --suffix midthickness"
+    if atlas.coordinates is not None:
+        return atlas
+    note = f"The regions have no coordinates, so they are not drawn on a brain; {remedy}."
+    return replace(atlas, notes=(*atlas.notes, note))

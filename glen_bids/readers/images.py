@@ -70,6 +70,24 @@ def load(path: Path) -> Any:
         return nib.load(path)
 
 
+def check_orientation(image: Any, source: object) -> None:
+    """Refuse a volume whose header does not settle which side is the left."""
+    remedy = "Go back to the file as it was first written, or repair its header."
+    stated = [image.affine]
+    if isinstance(image.header, nib.Nifti1Header):
+        forms = (image.header.get_sform(coded=True), image.header.get_qform(coded=True))
+        stated = [affine for affine, code in forms if code]
+    if not stated or not all(_is_invertible(affine) for affine in stated):
+        raise InputError(f"{source} has no valid orientation (qform or sform). {remedy}")
+    # The first row of an affine is the direction through the voxels that leads to the right.
+    if stated[0][0, :3] @ stated[-1][0, :3] < 0:
+        raise InputError(f"The qform and sform of {source} disagree on left and right. {remedy}")
+
+
+def _is_invertible(affine: Array | None) -> bool:
+    return affine is not None and np.isfinite(affine).all() and np.linalg.det(affine) != 0
+
+
 def open_bold(run: Run) -> Bold:
     """Read the headers and the mask of a run."""
     path, image = run.images[0], load(run.images[0])
@@ -90,6 +108,8 @@ def open_bold(run: Run) -> Bold:
             f"{path} has the shape {image.shape}. A run has four dimensions, and at most "
             f"{MAX_VOXELS:,} voxels."
         )
+    with reading(path):
+        check_orientation(image, path)
     mask = np.ones(shape, bool)
     if run.mask:
         with reading(run.mask):

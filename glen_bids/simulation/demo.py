@@ -89,7 +89,7 @@ def _write_subject(shared: tuple[Path, Atlas], number: int) -> None:
 
 def _signals(rng: np.random.Generator, atlas: Atlas, patient: bool) -> Array:
     """Mix a global signal, one for each lobe and the planted one, differently by person."""
-    lobes = pd.get_dummies(atlas.regions["network"]).to_numpy(float).T
+    lobes = pd.get_dummies(atlas.regions["lobe"]).to_numpy(float).T
     planted = np.isin(atlas.names, PLANTED)
     sources = np.vstack(
         [np.full(len(planted), 0.5), 0.6 * lobes, (0.4 if patient else 0.7) * planted]

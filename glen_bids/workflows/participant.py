@@ -80,7 +80,7 @@ def _choose_space(
         try:
             specs = dict.fromkeys(options.atlas or [atlases.DEFAULT])
             chosen = [atlases.load_atlas(spec, options, space, kind) for spec in specs]
-        except InputError as error:
+        except atlases.WrongSpaceError as error:
             problems.append(str(error))
             continue
         if len({each.name for each in chosen}) < len(chosen):

@@ -21,7 +21,8 @@ COLUMNS = {
     "x": "Left to right position of the region's centre, in mm",
     "y": "Back to front position of the region's centre, in mm",
     "z": "Bottom to top position of the region's centre, in mm",
-    "network": "The lobe or network that the region belongs to",
+    "network": "The network that the region belongs to",
+    "lobe": "The lobe that the region lies in",
 }
 _IGNORED = (
     *("/group", "figures", "*.html", "*_dseg.dlabel.nii"),

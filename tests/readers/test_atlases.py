@@ -73,7 +73,7 @@ def test_templateflow(tmp_path, monkeypatch):
     (tmp_path / name.format(1)).touch()
     write_run(tmp_path / "in", signals=SIGNALS)
     assert run(tmp_path, "Schaefer2018") == 0
-    series = read(tmp_path / "out", "*atlas-Schaefer2018100Parcels7Networks*_timeseries.tsv")
+    series = read(tmp_path / "out", "*atlas-Schaefer100x7_*_timeseries.tsv")
     assert series["near"].to_numpy() == pytest.approx(SIGNALS[:, 0])
 
 

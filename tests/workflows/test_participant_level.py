@@ -169,7 +169,7 @@ def test_a_rerun_redoes_only_what_changed(source, out, capsys):
         ("in", "--space T1w", "No run is in the space T1w"),
         ("in", "--denoise simpel", "denoise must be one of"),
         ("in", "--band-pass 0.1 0.01", "low frequency first"),
-        ("in", "--atlas Nowhere", "templateflow get"),
+        ("in", "--atlas Nowhere", "templateflow ls"),
     ],
 )
 def test_bad_requests_write_nothing(source, out, capsys, folder, flags, message):
