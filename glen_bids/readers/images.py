@@ -85,7 +85,7 @@ def check_orientation(image: Any, source: object) -> None:
 
 
 def _is_invertible(affine: Array | None) -> bool:
-    return affine is not None and np.isfinite(affine).all() and np.linalg.det(affine) != 0
+    return affine is not None and bool(np.isfinite(affine).all() and np.linalg.det(affine))
 
 
 def open_bold(run: Run) -> Bold:

@@ -121,7 +121,7 @@ def _surfaces(path: Path, table: pd.DataFrame | None, source: object) -> Atlas:
         values = np.rint(image.darrays[0].data).astype(np.int32).clip(0)
         titles = pd.Series({code: name for code, name in own[side].items() if name}, dtype=str)
         codes[side] = np.where(np.isin(values, titles.index[is_background(titles)]), 0, values)
-    if not np.intersect1d(*codes.values()).any():
+    if not np.intersect1d(codes["L"], codes["R"]).any():
         regions, notes = _regions(table, own["L"] | own["R"], np.hstack([*codes.values()]), source)
         return Atlas("", regions, surfaces=codes, notes=tuple(notes), files=(right,))
     # Each side numbers its own regions, so the right's are moved past the left's.

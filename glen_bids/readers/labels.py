@@ -20,7 +20,7 @@ from glen_bids.readers.text import is_number, read_table, read_text, trimmed
 _HEADS = {
     "index": ("index", "id", "code", "roi label", "roi id", "label id", "value", "label", "number"),
     "name": ("name", "label", "roi name", "region", "label name", "region name", "roi", "labels"),
-    "network": ("network", "network label", "network name", "system", "community"),
+    "network": ("network", "network label", "network name", "system", "community", "community yeo"),
     "lobe": ("lobe",),
     "hemi": ("hemi", "hemisphere"),
 }
@@ -163,7 +163,7 @@ def read_coordinates(path: Path) -> Array:
     """Read (regions, 3) positions: from columns headed x, y, z, or the only three of numbers."""
     rows = _rows(path)
     start = next((k for k, row in enumerate(rows) if sum(map(_is_figure, row)) >= 3), len(rows))
-    body = pd.DataFrame(rows[start:]).fillna("?")
+    body = _frame(rows[start:], "?")
     numeric = [k for k in body if body[k].map(is_number).all() and body[k].any()]
     heads = [set(_words(cell).split()) for cell in rows[start - 1]] if start else []
     headed = [[k for k, head in enumerate(heads) if axis in head] for axis in AXES]
@@ -184,6 +184,11 @@ def read_coordinates(path: Path) -> Array:
     return np.asarray(
         cells.replace(",", ".", regex=True).apply(pd.to_numeric, errors="coerce"), float
     )
+
+
+def _frame(rows: list[list[str]], filler: str) -> pd.DataFrame:
+    width = max(map(len, rows), default=0)
+    return pd.DataFrame([row + [filler] * (width - len(row)) for row in rows])
 
 
 def _is_figure(cell: str) -> bool:
@@ -234,7 +239,7 @@ def _label_cells(path: Path) -> tuple[list[str], pd.DataFrame]:
         rows = [[mark.join(filter(None, row))] for row in rows]
     elif is_coded and not table.separator and len(header) != width:
         rows = _with_whole_names(rows)
-    body = pd.DataFrame(rows).fillna("")
+    body = _frame(rows, "")
     if not known & set(header) and len(header) != len(body.columns):
         header = []  # It was a title.
     return (header + [""] * len(body.columns) if header else []), body
