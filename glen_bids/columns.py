@@ -1,10 +1,16 @@
-"""The columns of a participants table that mean something to the program, however spelled."""
+"""The columns of a participants table: their usual names, and how their cells are written."""
 
 import re
 from collections.abc import Iterable
 
+import pandas as pd
+
 ID, SESSION, RUN, TASK = "participant_id", "session", "run", "task"
 MOTION, FRAMES = "mean_fd", "n_frames_kept"
+SCAN = "scan"
+"""Counts a person's rows, where nothing else tells them apart."""
+SCAN_COLUMNS = (ID, SESSION, TASK, RUN, SCAN)
+"""Together, those of these columns that a study has name each of its scans."""
 
 MISSING = frozenset({"", "n/a", "na", "nan", "#n/a", "null", ".", "-", "<na>"})
 """What stands for a missing value in a cell, in lower case."""
@@ -21,7 +27,13 @@ _SPELLINGS = {
     MOTION: ("meanfd", "fdmean", "funcmeanfd", "meanframewisedisplacement"),
     FRAMES: (
         *("nframeskept", "frameskept", "keptframes", "nkeptframes", "nvolumeskept", "volumeskept"),
-        *("numretainedvolumes", "retainedvolumes", "nframes", "numframes", "nvolumes"),
+        *(
+            "numretainedvolumes",
+            "retainedvolumes",
+            "nretainedvolumes",
+            "retainedframes",
+            "framesretained",
+        ),
     ),
 }
 
@@ -40,3 +52,34 @@ def spellings_of(meaning: str, names: Iterable[object]) -> list[str]:
 def column_for(meaning: str, names: Iterable[object]) -> str | None:
     """Return the name that most usually has this meaning, or None if there is none."""
     return next(iter(spellings_of(meaning, names)), None)
+
+
+def with_usual_names(table: pd.DataFrame) -> pd.DataFrame:
+    """Rename the columns of motion and of frames kept to `MOTION` and `FRAMES`."""
+    return table.rename(columns={column_for(each, table): each for each in (MOTION, FRAMES)})
+
+
+def natural(text: object) -> list[str]:
+    """Return a key that sorts 'sub-2' before 'sub-10'."""
+    parts = re.split(r"(\d+)", str(text))
+    return [*(part.zfill(20) if part.isdigit() else part for part in parts), "", str(text)]
+
+
+def plain_cells(column: pd.Series) -> pd.Series:
+    """Mark what is missing in a column of text, and give its numbers a decimal point.
+
+    Decimal commas and thousands are read only where just one reading fits the whole column.
+    """
+    missing = MISSING - {"-"} if (column == "+").any() else MISSING
+    column = column.mask(column.str.casefold().isin(missing))
+    known = column.dropna()
+    if not known.str.contains("[, ]").any():
+        return column
+    readings = [
+        column.str.replace(f"[{grouping}]", "", regex=True).str.replace(point, ".")
+        for grouping, point in ((", ", "."), (". ", ","))
+        if known.str.fullmatch(
+            rf"[-+]?(\d+|[1-9]\d{{0,2}}([{grouping}]\d{{3}})+)([{point}]\d+)?([eE][-+]?\d+)?"
+        ).all()
+    ]
+    return readings[0] if readings and readings[0].equals(readings[-1]) else column

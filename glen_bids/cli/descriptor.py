@@ -62,7 +62,7 @@ def _input(option: Option) -> dict[str, Any]:
         entry["value-choices"] = list(option.choices)
     if option.limits:
         entry["minimum"], entry["maximum"] = option.limits
-    if option.count:
+    if option.count and not option.repeated:  # Boutiques gives each flag once.
         entry["list"] = True
     if isinstance(option.count, int):
         entry["min-list-entries"] = entry["max-list-entries"] = option.count

@@ -45,7 +45,7 @@ def _shape(option: Option) -> dict[str, Any]:
         return {"action": "store_true"}
     return {
         "type": option.kind,
-        "nargs": option.count,
+        "nargs": 1 if option.repeated else option.count,
         "action": "extend" if option.count == "+" else "store",
         "choices": option.choices or None,
         "metavar": placeholder(option),

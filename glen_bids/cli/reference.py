@@ -49,7 +49,9 @@ def _usage(option: Option) -> str:
         return option.flag
     words = placeholder(option)
     values = words if isinstance(words, str) else " ".join(words)
-    return f"{option.flag} {values}" + " ..." * (option.count == "+")
+    return f"{option.flag} {values}" + (
+        " ..." if option.count == "+" and not option.repeated else ""
+    )
 
 
 if __name__ == "__main__":

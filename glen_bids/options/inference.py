@@ -27,7 +27,31 @@ class ModelOptions(Options):
         "'1' is a one-sample test.",
         metavar="FORMULA",
     )
-    test: str | None = option(None, "The term to test; the first unless told.", metavar="TERM")
+    test: tuple[str, ...] = option(
+        (),
+        "The term to test; the first unless told. For several, corrected together, repeat the "
+        "flag or join them with +. Those of them that the model lacks are each added to it alone.",
+        metavar="TERM",
+        repeated=True,
+    )
+    compare: tuple[str, str] | None = option(
+        None,
+        "Test A against B (A minus B), and leave out the tested factor's other levels.",
+        metavar=("A", "B"),
+    )
+    where: tuple[str, ...] = option(
+        (),
+        "Analyse only the rows that meet a condition, such as \"mean_fd < 0.2 and site != 'KKI'\". "
+        "If repeated, all must hold.",
+        metavar="CONDITION",
+        repeated=True,
+    )
+    missing_values: tuple[str, ...] = option(
+        (),
+        "Codes that stand for a missing value, such as -999, or iq=999 for one column. 'none' says "
+        "that any other such number is a real value.",
+        metavar="CODE",
+    )
     reference: str | None = option(
         None,
         "The level that the others are compared with; the first in sorted order unless told.",
@@ -50,6 +74,7 @@ class ModelOptions(Options):
         choices=("unequal", "equal"),
     )
     no_motion_covariate: bool = option(False, "Do not add mean framewise displacement (mean_fd).")
+    no_frames_covariate: bool = option(False, "Do not add the frames kept (n_frames_kept).")
     edge_test: str = option(
         "t",
         "Test at each edge: the linear model, Wilcoxon's rank test, or a score test for 0/1 edges.",

@@ -14,7 +14,8 @@ from glen_bids.errors import InputError, listing
 class Option:
     """One option, as the front ends need to know it.
 
-    ``count`` is None for one value, "+" for a list, or the length of a fixed list.
+    ``count`` is None for one value, "+" for a list, or the length of a fixed list. A ``repeated``
+    list takes one value each time that its flag is given.
     """
 
     name: str
@@ -25,11 +26,20 @@ class Option:
     choices: Sequence[str] = ()
     limits: tuple[float, float] | None = None
     metavar: str | tuple[str, ...] | None = None
+    repeated: bool = False
 
     @property
     def flag(self) -> str:
         """The spelling on the command line."""
         return "--" + self.name.replace("_", "-")
+
+    def as_tuple(self, value: Any) -> tuple[Any, ...]:
+        """Return the values of a list option, of which one may be given alone."""
+        items = [value] if isinstance(value, str) or not isinstance(value, Iterable) else value
+        values = tuple(str(item) if self.kind is str else item for item in items)
+        if isinstance(self.count, int) and len(values) != self.count:
+            raise InputError(f"{self.name} takes {self.count} values; got {value!r}.")
+        return values
 
     def check(self, value: Any) -> None:
         """Refuse a value that is not allowed."""
@@ -54,6 +64,9 @@ class Options:
     def __post_init__(self) -> None:
         for each in self.describe():
             value = getattr(self, each.name)
+            if each.count:
+                value = each.default if value is None else each.as_tuple(value)
+                object.__setattr__(self, each.name, value)
             if value is not None or each.default is not None:
                 for item in value if each.count else [value]:
                     each.check(item)
@@ -84,7 +97,7 @@ class Options:
         picked = {}
         for each in cls.describe():
             if (value := values.get(each.name)) is not None:
-                picked[each.name] = tuple(value) if each.count else value
+                picked[each.name] = value
         return cls(**picked)
 
     @classmethod
@@ -103,7 +116,8 @@ class Options:
         words = []
         for each, value in self.changed():
             items = [] if each.kind is bool else value if each.count else [value]
-            words += [each.flag, *map(str, items)]
+            for given in [[item] for item in items] if each.repeated else [items]:
+                words += [each.flag, *map(str, given)]
         return words
 
     def record(self) -> dict[str, Any]:

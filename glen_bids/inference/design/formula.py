@@ -1,7 +1,6 @@
 """Turn a model formula into columns of numbers, without running any of it as code."""
 
 import ast
-import difflib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,13 +12,17 @@ from formulaic.parser import DefaultFormulaParser
 
 from glen_bids.arrays import Array
 from glen_bids.errors import InputError, listing
+from glen_bids.inference.design.variables import as_levels, as_numbers, cells, find_column, typed
 
 Term = tuple[str, ...]
 """The factors that are multiplied together. The intercept has none."""
 
 MAX_FACTORS = 200
 MAX_INTERACTIONS = 12
+MAX_SPLINE_COLUMNS = 20
 
+_SPLINES = {"bs": 3, "spline": 4}
+"""The names of a cubic B-spline, and how many columns each has unless told."""
 _TRANSFORMS: dict[str, Callable[[pd.Series], pd.Series]] = {
     "center": lambda values: values,
     "log": np.log,
@@ -27,15 +30,18 @@ _TRANSFORMS: dict[str, Callable[[pd.Series], pd.Series]] = {
     "scale": lambda values: values / values.std(),
     "sqrt": np.sqrt,
 }
-_DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 @dataclass(frozen=True)
 class Variable:
-    """The values of one factor: numbers, or a categorical series."""
+    """The values of one factor: numbers, or a categorical series.
+
+    ``spline`` is the number of spline columns that stand for the numbers, or 0 for a slope.
+    """
 
     column: str
     values: pd.Series
+    spline: int = 0
 
     @property
     def categorical(self) -> bool:
@@ -72,105 +78,88 @@ def parse(formula: str) -> list[Term]:
     return [term for term in terms if term] or [()]
 
 
-def find_column(name: str, table: pd.DataFrame) -> str:
-    """Return the table's spelling of a column name, in any letter case."""
-    columns = [str(column) for column in table.columns]
-    same = [column for column in columns if column == name] or [
-        column for column in columns if column.casefold() == name.casefold()
-    ]
-    if len(same) == 1:
-        return same[0]
-    if same:
-        raise InputError(f"The participants table has {len(same)} columns named {name!r}.")
-    close = difflib.get_close_matches(name, columns, 1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
-    raise InputError(
-        f"The participants table has no column {name!r}.{hint} It has: {listing(columns, 30)}."
-    )
+def column_of(factor: str, table: pd.DataFrame) -> str:
+    """Return the column that a factor is made from."""
+    return find_column(factor if is_plain(factor, table) else _read_call(factor)[1], table)
+
+
+def is_plain(factor: str, table: pd.DataFrame) -> bool:
+    """Whether a factor names a column, and applies no function to it."""
+    return factor in table.columns or "(" not in factor
 
 
 def evaluate(factor: str, table: pd.DataFrame) -> Variable:
-    """Look up a column, or apply one of the listed transforms to it."""
-    if factor in table.columns or "(" not in factor:
-        column = find_column(factor, table)
-        return Variable(column, _typed(table[column]))
-    function, name, power = _read_call(factor)
-    column = find_column(name, table)
+    """Look up a column, or apply one of the listed functions to it."""
+    column = column_of(factor, table)
+    if is_plain(factor, table):
+        return Variable(column, typed(table[column]))
+    function, _, number = _read_call(factor)
     if function == "C":
-        return Variable(column, table[column].astype("category"))
-    values = _typed(table[column])
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        raise InputError(f"{factor} needs numbers, but the column {column!r} holds words.")
+        return Variable(column, as_levels(table[column]))
+    values = as_numbers(table[column], factor)
+    if function in _SPLINES:
+        return Variable(column, values, number)
     with np.errstate(all="ignore"):
-        changed = values**power if function == "I" else _TRANSFORMS[function](values)
+        changed = values**number if function == "I" else _TRANSFORMS[function](values)
     if (lost := values.notna() & ~np.isfinite(changed)).any():
-        raise InputError(f"{factor} is not defined for {_cells(values[lost])}.")
+        raise InputError(f"{factor} is not defined for {cells(values[lost])}.")
     return Variable(column, changed)
 
 
-def encode(values: pd.Series) -> tuple[Array, list[str]]:
-    """Return centred columns for a variable, and the level that each stands for.
+def encode(variable: Variable) -> tuple[Array, list[str]]:
+    """Return a variable's centred (rows, k) columns, and the ending of each one's name.
 
     Levels are coded to sum to zero, so a main effect beside an interaction is the average effect,
-    and a two-level factor's coefficient is the second level minus the first.
+    and each level's coefficient is that level minus the first.
     """
-    if not isinstance(values.dtype, pd.CategoricalDtype):
-        numbers = values.to_numpy(float)
-        return (numbers - numbers.mean())[:, None], [""]
-    levels = values.cat.categories
-    contrasts = (np.eye(len(levels)) - 1 / len(levels))[:, 1:]
-    return contrasts[values.cat.codes], [f"[{level}]" for level in levels[1:]]
+    if variable.categorical:
+        levels = variable.values.cat.categories
+        contrasts = (np.eye(len(levels)) - 1 / len(levels))[:, 1:]
+        return contrasts[variable.values.cat.codes], [f"[{level}]" for level in levels[1:]]
+    if variable.spline:
+        basis = _spline_basis(variable)
+        return basis - basis.mean(axis=0), [f"[{k + 1}]" for k in range(variable.spline)]
+    numbers = variable.values.to_numpy(float)
+    return (numbers - numbers.mean())[:, None], [""]
+
+
+def _spline_basis(variable: Variable) -> Array:
+    """Return cubic B-splines with knots at quantiles, less the first, as R's and patsy's bs do."""
+    from scipy.interpolate import BSpline
+
+    numbers = variable.values.to_numpy(float)
+    knots = np.quantile(numbers, np.linspace(0, 1, variable.spline - 1))
+    if (np.diff(knots) <= 0).any() or len(np.unique(numbers)) <= variable.spline:
+        raise InputError(
+            f"{variable.column!r} has too few different values for a spline of {variable.spline} "
+            f"columns. Ask for fewer, or use C({variable.column})."
+        )
+    return np.asarray(BSpline.design_matrix(numbers, np.pad(knots, 3, "edge"), 3).toarray()[:, 1:])
 
 
 def _read_call(factor: str) -> tuple[str, str, int]:
-    """Split ``f(column)`` or ``I(column ** k)`` into function, column and power."""
+    """Split a call into its function, its column, and its power or number of spline columns."""
     try:
         call = ast.parse(re.sub(r"`([^`]*)`", lambda name: repr(name[1]), factor), mode="eval").body
     except SyntaxError:
         call = ast.Constant(None)
-    power = 1
     match call:
-        case ast.Call(ast.Name("I"), [ast.BinOp(inner, ast.Pow(), ast.Constant(2 | 3 as k))], []):
-            function, power = "I", 2 + (k == 3)
-        case ast.Call(ast.Name(function), [inner], []) if function in ("C", *_TRANSFORMS):
+        case ast.Call(ast.Name("I"), [ast.BinOp(inner, ast.Pow(), ast.Constant(int(number)))], []):
+            function = "I" if number in (2, 3) else ""
+        case ast.Call(ast.Name(function), [inner], []):
+            number = _SPLINES.get(function, 1)
+            function = function if function in ("C", *_TRANSFORMS, *_SPLINES) else ""
+        case ast.Call(ast.Name(function), [inner, ast.Constant(int(number))], []) | ast.Call(
+            ast.Name(function), [inner], [ast.keyword("df", ast.Constant(int(number)))]
+        ) if function in _SPLINES and 3 <= number <= MAX_SPLINE_COLUMNS:
             pass
         case _:
-            function, inner = "", call
+            function, inner, number = "", call, 1
     match inner:
         case ast.Name(name) | ast.Constant(str(name)) if function:
-            return function, name, power
+            return function, name, number
     allowed = listing(f"{name}(x)" for name in ("C", *_TRANSFORMS))
     raise InputError(
-        f"A model cannot hold {factor!r}. It may name columns, and apply {allowed}, "
-        "I(x**2) or I(x**3) to one."
+        f"A model cannot hold {factor!r}. It may name columns, and apply {allowed}, I(x**2), "
+        f"I(x**3) or spline(x, k) with k from 3 to {MAX_SPLINE_COLUMNS} to one."
     )
-
-
-def _typed(values: pd.Series) -> pd.Series:
-    """Read a column as numbers or as levels, refusing one that could be either."""
-    if isinstance(values.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(values):
-        return values.astype("category")
-    if pd.api.types.is_numeric_dtype(values):
-        if np.isinf(numbers := values.astype(float)).any():
-            raise InputError(f"{_cells(numbers[np.isinf(numbers)])} is not a finite number.")
-        return numbers
-    text = values.dropna().astype(str).str.strip()
-    numeric = text.str.fullmatch(_DECIMAL)
-    if numeric.all():
-        return text.astype(float).reindex(values.index)
-    if numeric.any() or text.str.fullmatch(r"[-+]?\d[\d,./: -]*").all():
-        raise InputError(
-            f"{_cells(text[~numeric])} is not a number, in a column that looks numeric. Correct "
-            f"it, write n/a if it is missing, or use C({values.name}) if the column holds levels."
-        )
-    # 'Control', 'control ' and 'control.' are one level, under its commonest spelling.
-    keys = {level: " ".join(level.casefold().rstrip(".").split()) for level in text.unique()}
-    spellings = {keys[level]: level for level in text.value_counts().index[::-1]}
-    levels = [spellings[key] for key in sorted(spellings)]
-    merged = text.map(keys).map(spellings).reindex(values.index)
-    return merged.astype(pd.CategoricalDtype(levels))
-
-
-def _cells(values: pd.Series) -> str:
-    cells = listing((f"{value!r} (row {row})" for row, value in values.items()), 3)
-    return f"{cells} of the column {values.name!r}"

@@ -1,8 +1,8 @@
 """Decide, from a table and a formula, who is compared and how the null is drawn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import product
+from itertools import combinations, product
 from typing import Literal
 
 import numpy as np
@@ -10,15 +10,25 @@ import pandas as pd
 from scipy import sparse
 
 from glen_bids.arrays import Array
+from glen_bids.columns import FRAMES, MOTION, natural
 from glen_bids.errors import InputError, listing
 from glen_bids.inference.design import formula
 from glen_bids.inference.design.bases import person_contrasts, person_means, span, varies_within
-from glen_bids.inference.design.formula import Term
-from glen_bids.inference.design.terms import MOTION, block_factor, choose_terms, with_people
+from glen_bids.inference.design.formula import Term, Variable
+from glen_bids.inference.design.sample import (
+    MAX_COLUMNS,
+    MIN_DEGREES_OF_FREEDOM,
+    Sample,
+    checked,
+    choose_samples,
+    with_first,
+)
 from glen_bids.options.inference import ModelOptions
 
-MAX_COLUMNS = 1000
-MIN_DEGREES_OF_FREEDOM = 3
+Frames = Literal["added", "incomplete", "redundant", "too few"]
+
+_NEGLIGIBLE = 1e-7
+"""What is left of a column of length 1 when others determine it, up to rounding."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,8 @@ class Design:
 
     Attributes
     ----------
+    term, levels, covariates
+        The tested term, its levels with the reference first if it is a factor, and the other terms.
     table
         The variables of the rows that are analysed; ``rows`` gives their positions in the input.
     excluded
@@ -35,9 +47,11 @@ class Design:
         The design matrix on the analysed rows.
     reducer
         Turns input rows into observations: a person's mean where the tested term is the same in
-        all their rows, and contrasts between their rows where it is not (``within``).
+        all their rows, and contrasts between their rows where it is not (``within``). Observations
+        are in the order of the people's ids, so that the order of the input changes nothing.
     tested, nuisance
-        Orthonormal bases over the observations, orthogonal to each other.
+        Orthonormal bases of the tested term and of the covariates over the observations,
+        orthogonal to each other.
     unit
         The length of the tested column after adjustment: a projection on ``tested`` divided by
         this is a regression coefficient.
@@ -47,6 +61,12 @@ class Design:
         Codes for each observation.
     scheme
         How the null is drawn: "permute" people, "flip" their signs, or "both".
+    sample
+        The rows and variables that the design was built from.
+    frames
+        What became of the frames kept, where they vary and were not asked for or declined:
+        "added" to the covariates, or left out because they are "incomplete", are "redundant"
+        beside the other covariates, or would leave "too few" degrees of freedom.
     """
 
     term: str
@@ -65,6 +85,29 @@ class Design:
     block: Array
     within: bool
     scheme: Literal["permute", "flip", "both"]
+    sample: Sample
+    frames: Frames | None
+
+    @property
+    def people(self) -> pd.Series:
+        """The id of each analysed row's person; its position, in a table without ids."""
+        return self.sample.people
+
+    @property
+    def blocks(self) -> pd.Series | None:
+        """The block of each analysed row, if there are blocks."""
+        return self.table[self.sample.blocks] if self.sample.blocks else None
+
+    @property
+    def as_factors(self) -> tuple[str, ...]:
+        """The covariates whose numbers may be codes, and were fitted as levels."""
+        return self.sample.as_factors
+
+    @property
+    def slopes(self) -> tuple[str, ...]:
+        """The factors of the tested term that are numbers, fitted as a straight line."""
+        variables = {factor: self.sample.variables[factor] for factor in self.sample.term}
+        return tuple(name for name, v in variables.items() if not (v.categorical or v.spline))
 
     @property
     def rank(self) -> int:
@@ -89,138 +132,148 @@ class Design:
 def build_design(
     participants: pd.DataFrame, options: ModelOptions, unusable: dict[int, str] | None = None
 ) -> Design:
-    """Build the design for a table that has one row for each matrix.
+    """Build the design of one tested term, for a table that has one row for each matrix.
 
     ``unusable`` gives reasons for leaving rows out, besides missing covariates.
     """
-    table, people = with_people(participants, options.subject)
-    terms, tested = choose_terms(table, options, people.name)
-    variables = {factor: formula.evaluate(factor, table) for term in terms for factor in term}
-    excluded = dict(unusable or {})
-    for variable in variables.values():
-        for row in np.flatnonzero(variable.values.isna()):
-            excluded.setdefault(int(row), f"no value for {variable.column}")
-    rows = _analysed_rows(people, variables, tested, excluded)
-    values = {name: _on_rows(variable, rows) for name, variable in variables.items()}
-    for factor in tested:
-        if values[factor].nunique() == 2:
-            values[factor] = values[factor].convert_dtypes().astype("category")
-        _refuse_lone_level(values[factor], people.iloc[rows], factor)
-    if options.reference is not None:
-        _put_reference_first(values, tested, str(options.reference))
-    if MOTION in values and tested != (MOTION,) and values[MOTION].nunique() == 1:
+    first, *others = build_designs(participants, options, unusable)
+    if others:
+        raise InputError(f"One term can be tested here; got {listing(options.test)}.")
+    return first
+
+
+def build_designs(
+    participants: pd.DataFrame, options: ModelOptions, unusable: dict[int, str] | None = None
+) -> list[Design]:
+    """Build a design for each tested term, all with the same rows, observations and scheme.
+
+    A tested term that the model lacks is added to it alone, so that phenotypes are not adjusted
+    for one another. A row that lacks any of them is left out of all.
+    """
+    designs = [_design(sample) for sample in choose_samples(participants, options, unusable or {})]
+    if len({design.within for design in designs}) > 1:
+        inside = listing(design.term for design in designs if design.within)
+        raise InputError(
+            f"{inside} changes within people and the other tested terms do not, so they cannot "
+            "share permutations. Test them in two analyses."
+        )
+    if len({design.scheme for design in designs}) > 1:  # Flipping signs is valid for every term.
+        return [replace(design, scheme="flip") for design in designs]
+    return designs
+
+
+def pairwise(design: Design) -> list[Design]:
+    """Split the F test of a factor into a t test for each pair of levels; empty for other tests.
+
+    Each keeps all the observations, with the factor's other contrasts among the covariates. Its
+    ``levels`` are (reference, other), which are also the first two categories in its ``table``.
+    """
+    sample = design.sample
+    designs = []
+    for pair in combinations(design.levels if len(design.levels) > 2 else (), 2):
+        variables = sample.variables | {
+            design.term: with_first(sample.variables[design.term], *pair)
+        }
+        paired = _design(replace(sample, variables=variables), first_pair=True)
+        designs.append(replace(paired, scheme=design.scheme))
+    return designs
+
+
+def rebuild(
+    design: Design, leave_out: dict[int, str] | None = None, covariates: bool = True
+) -> Design:
+    """Build the design again without some input rows, or without its covariates and blocks.
+
+    A covariate that no longer varies is dropped, as the site is when one of two is left out. The
+    parts of a tested interaction are no covariates.
+    """
+    sample = design.sample.without(leave_out or {})
+    sample = checked(sample.without(sample.unpaired()))
+    needed = {
+        factor
+        for factor, variable in sample.variables.items()
+        if factor in sample.term or (covariates and variable.values.nunique() > 1)
+    }
+    sample = replace(
+        sample,
+        terms=[term for term in sample.terms if needed.issuperset(term)],
+        variables={name: each for name, each in sample.variables.items() if name in needed},
+        blocks=sample.blocks if sample.blocks in needed else None,
+        frames=sample.frames if covariates else None,
+        as_factors=tuple(name for name in sample.as_factors if name in needed),
+    )
+    rebuilt = _design(sample, first_pair=len(design.levels) == 2)
+    if len(design.levels) == 2 and rebuilt.levels != design.levels:
+        raise InputError(f"These rows do not have both of {listing(design.levels)}.")
+    return rebuilt
+
+
+def _design(sample: Sample, first_pair: bool = False) -> Design:
+    """Reduce a sample to bases. With ``first_pair``, test only a factor's first two levels."""
+    terms, tested, variables = sample.terms, sample.term, dict(sample.variables)
+    if MOTION in variables and MOTION not in tested and variables[MOTION].values.nunique() == 1:
         terms = [term for term in terms if MOTION not in term]
-
-    columns = {term: _columns(term, values, len(rows)) for term in [(), *terms]}
-    person = pd.factorize(people.iloc[rows])[0]
-    within = varies_within(person, columns[tested].to_numpy()).any()
+    columns = {term: _columns(term, variables, len(sample.rows)) for term in [(), *terms]}
+    ids = pd.Index(sorted(sample.people.unique(), key=natural))
+    person = ids.get_indexer(sample.people)
+    within = bool(varies_within(person, columns[tested].to_numpy()).any())
     reducer, owner = person_contrasts(person) if within else person_means(person)
-    basis, nuisance, unit = _bases(columns, tested, reducer, repeated=len(owner) < len(rows))
 
+    interest = columns[tested].iloc[:, :1] if first_pair else columns[tested]
+    others = pd.concat(columns.values(), axis=1).drop(columns=interest.columns)
+    basis, nuisance, unit = _bases(interest, others, reducer, sample)
+    frames = _judge_frames(sample, reducer, basis, nuisance)
+    if frames == "added":
+        terms, variables[FRAMES] = [*terms, (FRAMES,)], Variable(FRAMES, sample.frames)
+        columns[FRAMES,] = _columns((FRAMES,), variables, len(sample.rows))
+        basis, nuisance, unit = _bases(interest, others.join(columns[FRAMES,]), reducer, sample)
+
+    first_rows = np.unique(person, return_index=True)[1]
     block = np.zeros(len(owner), int)
-    if options.blocks and not within:
-        codes = values[block_factor(table, options.blocks)].cat.codes.to_numpy()
-        block = codes[np.unique(person, return_index=True)[1]]
-    groups = values[tested[0]] if len(tested) == 1 else pd.Series(dtype=float)
-    levels = tuple(map(str, groups.cat.categories)) if groups.dtype == "category" else ()
-    # Two equal groups have the same null under permutation whatever their spreads.
-    balanced = len(levels) == 2 and not within and _balanced(groups, person, block)
-    continuous = any(values[factor].dtype != "category" for factor in tested)
-    alike = balanced or options.variance == "equal"
-    placed = sparse.eye_array(len(table), format="csr")[rows]
+    if sample.blocks and not within:
+        block = variables[sample.blocks].values.cat.codes.to_numpy()[first_rows]
+    continuous = not all(variables[factor].categorical for factor in tested)
+    levels: tuple[str, ...] = ()
+    alike = sample.equal_variance
+    if len(tested) == 1 and not continuous:
+        groups = variables[tested[0]].values.cat
+        levels = tuple(groups.categories[: interest.shape[1] + 1])
+        if len(groups.categories) == 2 and not within:
+            # Two equal groups have the same null under permutation whatever their spreads.
+            alike |= not np.bincount(block, 2 * groups.codes.to_numpy()[first_rows] - 1).any()
+    placed = sparse.eye_array(len(sample.rows) + len(sample.excluded), format="csr")[sample.rows]
+    labels = sample.people.index
     return Design(
         term=":".join(tested) or "Intercept",
         levels=levels,
         covariates=tuple(":".join(term) for term in terms if term != tested),
-        table=pd.DataFrame(values, index=table.index[rows]),
-        rows=rows,
-        excluded=dict(sorted(excluded.items())),
-        columns=pd.concat(columns.values(), axis=1).set_axis(table.index[rows]),
+        table=pd.DataFrame({name: each.values for name, each in variables.items()}, index=labels),
+        rows=sample.rows,
+        excluded=sample.excluded,
+        columns=pd.concat(columns.values(), axis=1).set_axis(labels),
         reducer=sparse.csr_array(reducer @ placed),
         tested=basis,
         nuisance=nuisance,
         unit=unit,
-        spread=float(columns[tested].iloc[:, 0].std()) if continuous else None,
+        spread=float(interest.iloc[:, 0].std()) if continuous else None,
         person=owner,
         block=block,
-        within=bool(within),
+        within=within,
         scheme="permute" if tested and not within and alike else "flip",
+        sample=sample,
+        frames=frames,
     )
 
 
-def _analysed_rows(
-    people: pd.Series,
-    variables: dict[str, formula.Variable],
-    tested: Term,
-    excluded: dict[int, str],
-) -> Array:
-    """List the rows to analyse, adding to ``excluded`` those that a paired test cannot use."""
-    rows = np.setdiff1d(np.arange(len(people)), list(excluded))
-    person = pd.factorize(people.iloc[rows])[0]
-    if len(rows) and any(
-        (variables[factor].values.iloc[rows].groupby(person).nunique() > 1).any()
-        for factor in tested
-    ):
-        single = np.bincount(person)[person] == 1
-        reason = f"only one scan, and {':'.join(tested)} is tested within people"
-        excluded.update(dict.fromkeys(rows[single].tolist(), reason))
-        rows = rows[~single]
-    if (count := people.iloc[rows].nunique()) <= MIN_DEGREES_OF_FREEDOM:
-        reasons = f" Left out: {listing(sorted(set(excluded.values())))}." if excluded else ""
-        raise InputError(f"Only {count} people can be analysed, which is too few.{reasons}")
-    return rows
-
-
-def _on_rows(variable: formula.Variable, rows: Array) -> pd.Series:
-    values = variable.values.iloc[rows]
-    if not variable.categorical:
-        return values
-    values = values.cat.remove_unused_categories()
-    if len(values.cat.categories) > min(MAX_COLUMNS, 0.9 * len(values)):
-        raise InputError(
-            f"{variable.column!r} has {len(values.cat.categories)} levels in {len(values)} rows "
-            f"({listing(values.cat.categories, 3)}). Give it as numbers, or leave it out."
-        )
-    return values
-
-
-def _refuse_lone_level(groups: pd.Series, people: pd.Series, factor: str) -> None:
-    """Refuse a group of one: its spread is unknown, and it is most often a typing mistake."""
-    if groups.dtype == "category":
-        counts = people.groupby(groups).transform("nunique")
-        if len(lone := groups[counts == 1]):
-            raise InputError(
-                f"Only one person has the {factor} {lone.iloc[0]!r} (row {lone.index[0]}), and a "
-                "tested group needs two. Correct it, or write n/a to leave that person out."
-            )
-
-
-def _put_reference_first(values: dict[str, pd.Series], tested: Term, reference: str) -> None:
-    seen = []
-    for factor in tested:
-        if (groups := values[factor]).dtype != "category":
-            continue
-        levels = list(groups.cat.categories)
-        names = [f"{level:g}" if isinstance(level, float) else str(level) for level in levels]
-        seen += names
-        for level, name in zip(levels, names, strict=True):
-            if reference.casefold() in (name.casefold(), str(level).casefold()):
-                order = [level, *(other for other in levels if other != level)]
-                values[factor] = groups.cat.reorder_categories(order)
-                return
-    allowed = f"one of {listing(seen)}" if seen else "left out where no groups are tested"
-    raise InputError(f"reference must be {allowed}; got {reference!r}.")
-
-
-def _columns(term: Term, values: dict[str, pd.Series], n_rows: int) -> pd.DataFrame:
+def _columns(term: Term, variables: dict[str, Variable], n_rows: int) -> pd.DataFrame:
+    """Return a term's (rows, k) columns of the design matrix."""
     for factor in term:
-        if values[factor].nunique() < 2:
+        if (values := variables[factor].values).nunique() < 2:
             raise InputError(
-                f"{factor} is {values[factor].iloc[0]} for everyone analysed. "
-                "Take it out of the model."
+                f"{factor} is {values.iloc[0]} for everyone analysed. Take it out of the model."
             )
-    encoded = [formula.encode(values[factor]) for factor in term]
-    if np.prod([len(levels) for _, levels in encoded]) > MAX_COLUMNS:
+    encoded = [formula.encode(variables[factor]) for factor in term]
+    if np.prod([len(endings) for _, endings in encoded]) > MAX_COLUMNS:
         raise InputError(f"{':'.join(term)} would need more than {MAX_COLUMNS} columns.")
     matrix = reduce(
         lambda left, right: (left[:, :, None] * right[:, None, :]).reshape(n_rows, -1),
@@ -228,30 +281,47 @@ def _columns(term: Term, values: dict[str, pd.Series], n_rows: int) -> pd.DataFr
         np.ones((n_rows, 1)),
     )
     names = [
-        ":".join(factor + level for factor, level in zip(term, levels, strict=True))
-        for levels in product(*(levels for _, levels in encoded))
+        ":".join(factor + ending for factor, ending in zip(term, endings, strict=True))
+        for endings in product(*(endings for _, endings in encoded))
     ]
     return pd.DataFrame(matrix, columns=[name or "Intercept" for name in names])
 
 
-def _balanced(groups: pd.Series, person: Array, block: Array) -> bool:
-    """Whether every block has as many people of one group as of the other."""
-    signs = 2 * groups.cat.codes.to_numpy()[np.unique(person, return_index=True)[1]] - 1
-    return not np.bincount(block, signs).any()
+def _judge_frames(
+    sample: Sample, reducer: sparse.csr_array, basis: Array, nuisance: Array
+) -> Frames | None:
+    """Decide whether the frames kept can join a design that works without them."""
+    if sample.frames is None or sample.frames.nunique() < 2:
+        return None
+    if not (np.isfinite(sample.frames) & (sample.frames > 0)).all():
+        return "incomplete"
+    centred = (sample.frames - sample.frames.mean()).to_numpy()
+    reduced = reducer @ (centred / np.linalg.norm(centred))
+    own = reduced - nuisance @ (nuisance.T @ reduced)
+    if np.linalg.norm(own) < _NEGLIGIBLE:
+        return "redundant"
+    if np.linalg.norm(own - basis @ (basis.T @ own)) < _NEGLIGIBLE:
+        raise InputError(
+            f"The frames kept ({FRAMES}) change in step with {':'.join(sample.term)}, so its "
+            "effect cannot be told from that of scan length. Cut all scans to one length, or give "
+            "--no-frames-covariate to test it all the same."
+        )
+    spare = len(own) - basis.shape[1] - nuisance.shape[1] - MIN_DEGREES_OF_FREEDOM
+    return "added" if spare > 0 else "too few"
 
 
 def _bases(
-    columns: dict[Term, pd.DataFrame], tested: Term, reducer: sparse.csr_array, repeated: bool
+    interest: pd.DataFrame, others: pd.DataFrame, reducer: sparse.csr_array, sample: Sample
 ) -> tuple[Array, Array, float]:
-    """Return the tested basis, the nuisance basis and the tested column's adjusted length."""
-    ordered = pd.concat(
-        [*(part for term, part in columns.items() if term != tested), columns[tested]], axis=1
-    )
-    rank = columns[tested].shape[1]
+    """Return the tested basis, the nuisance basis and the first tested column's adjusted length."""
+    ordered, rank = pd.concat([others, interest], axis=1), interest.shape[1]
     lengths = np.maximum(np.linalg.norm(ordered, axis=0), np.finfo(float).tiny)
     matrix = ordered.to_numpy() / lengths
+    codes = "".join(
+        f" {name} was read as codes; center({name}) fits a slope." for name in sample.as_factors
+    )
     if len(matrix) - matrix.shape[1] >= MIN_DEGREES_OF_FREEDOM:
-        _refuse_collinear(matrix, list(ordered.columns))
+        _refuse_collinear(matrix, list(ordered.columns), codes)
     # With repeated scans some covariates vanish (sex, within people); that is no fault.
     reduced = reducer @ matrix
     nuisance = span(reduced[:, :-rank])
@@ -259,23 +329,24 @@ def _bases(
         raise InputError(
             f"{len(reduced)} independent observations leave {max(df, 0)} degrees of freedom for "
             f"this model; {MIN_DEGREES_OF_FREEDOM} are needed. Use fewer terms or more people."
+            + codes
         )
     basis, triangle = np.linalg.qr(
         reduced[:, -rank:] - nuisance @ (nuisance.T @ reduced[:, -rank:])
     )
-    if repeated and np.abs(np.diag(triangle)).min() < 1e-7:
+    if np.abs(np.diag(triangle)).min() < _NEGLIGIBLE and len(reduced) < len(matrix):
         raise InputError(
             f"Once each person's scans are taken together, the covariates determine "
-            f"{':'.join(tested)}. Take out the covariate that changes in step with it."
+            f"{':'.join(sample.term)}. Take out the covariate that changes in step with it." + codes
         )
     return basis * np.sign(np.diag(triangle)), nuisance, float(abs(triangle[0, 0]) * lengths[-rank])
 
 
-def _refuse_collinear(matrix: Array, names: list[str]) -> None:
+def _refuse_collinear(matrix: Array, names: list[str], hint: str) -> None:
     _, sizes, directions = np.linalg.svd(matrix, full_matrices=False)
-    if sizes[-1] < 1e-7:
+    if sizes[-1] < _NEGLIGIBLE:
         involved = [name for name, w in zip(names, directions[-1], strict=True) if abs(w) > 1e-4]
         raise InputError(
             f"The design is collinear: {listing(involved)} determine one another. "
-            "Take one of them out of the model."
+            f"Take one of them out of the model.{hint}"
         )
