@@ -245,6 +245,8 @@ def _refuse_pooled_tasks(sample: Sample, table: pd.DataFrame) -> None:
     """Refuse to average a person's scans of different tasks, unless the model tells them apart."""
     if (column := column_for(TASK, table.columns)) is None:
         return
+    if numbers_in(table[column]).notna().any():  # A score in a task, not the name of one.
+        return
     tasks = as_levels(table[column].loc[sample.people.index])
     cells = [each.values for each in sample.variables.values() if each.column != MOTION]
     if (tasks.groupby([sample.people, *cells]).nunique() > 1).any():
@@ -257,7 +259,8 @@ def _refuse_pooled_tasks(sample: Sample, table: pd.DataFrame) -> None:
 
 def _with_reference(samples: list[Sample], reference: str) -> list[Sample]:
     """Put the reference level first, in each tested factor that has it."""
-    changed, seen = [], []
+    changed = []
+    seen: list[str] = []
     for sample in samples:
         variables = dict(sample.variables)
         for factor in sample.term:
