@@ -13,7 +13,7 @@ from glen_bids.errors import InputError
 from glen_bids.options.data import AtlasOptions
 from glen_bids.readers.atlases import DEFAULT, DEFAULT_SPACE, load_atlas
 from glen_bids.workers import Workers
-from glen_bids.writers.files import as_json, as_nifti, as_tsv, check_writable, commit
+from glen_bids.writers.files import add_missing, as_json, as_nifti, as_tsv, check_writable
 
 _PAIRED = (
     *("Rolandic_Oper", "Supp_Motor_Area", "Insula", "Cingulum_Ant", "Cingulum_Mid"),
@@ -53,8 +53,8 @@ def make_dataset(root: Path, workers: Workers) -> None:
             "sex": rng.choice(["F", "M"], N_PEOPLE),
         }
     )
-    commit({description: as_json(_DESCRIPTION)})
-    commit({root / "participants.tsv": as_tsv(table)})
+    add_missing({description: as_json(_DESCRIPTION)})
+    add_missing({root / "participants.tsv": as_tsv(table)})
     atlas = load_atlas(DEFAULT, AtlasOptions(), None)
     on_grid(atlas, SHAPE, AFFINE)
     workers.map(_write_subject, (root, atlas), range(N_PEOPLE), "Simulating")
@@ -84,7 +84,7 @@ def _write_subject(shared: tuple[Path, Atlas], number: int) -> None:
         root / f"{spatial}_desc-preproc_bold.json": as_json({"RepetitionTime": REPETITION_TIME}),
         root / f"{spatial}_desc-preproc_bold.nii.gz": as_nifti(bold),
     }
-    commit(files)
+    add_missing(files)
 
 
 def _signals(rng: np.random.Generator, atlas: Atlas, patient: bool) -> Array:

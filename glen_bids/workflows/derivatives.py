@@ -67,11 +67,9 @@ def from_derivatives(
         sources=[f"bids:{dataset}:{path.relative_to(root).as_posix()}" for path in found.files],
         fisher_z=True,
         identity={
-            "participants": table_path.resolve(),
-            "root": dataset and root.resolve(),
-            "kind": [first.get(key) for key in ("desc", "stat", "space")],
-            "settings": found.sidecar.get("Settings"),
-            "selection": [sorted(selection.participant_label), sorted(selection.session_label)],
+            "denoise": first.get("desc"),
+            "space": first.get("space"),
+            "settings": found.sidecar.get("Settings", {}) | {"denoise": first.get("desc")},
         },
         task=names.label(" ".join(tasks)) if tasks else None,
         origin={

@@ -18,7 +18,7 @@ from glen_bids.workflows.studies import atlas_for
 from glen_bids.writers import tables
 from glen_bids.writers.dataset import check_output, provenance, write_root
 from glen_bids.writers.overlays import overlay_files
-from glen_bids.writers.place import Place
+from glen_bids.writers.place import Place, content_of
 
 
 def run_detect(
@@ -48,9 +48,7 @@ def run_detect(
 
     settings = search.record() | {"values": held, "variable": variable or ""}
     write_root(output, [atlas])
-    place = Place.claim(
-        output, path.stem, {"weights": path.resolve(), **settings}, None, atlas.name
-    )
+    place = Place.claim(output, path.stem, settings | content_of(weights, atlas), None, atlas.name)
     found = detection.subnetworks
     sidecar = {
         "Sources": [path.absolute().as_uri()],

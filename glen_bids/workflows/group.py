@@ -15,7 +15,7 @@ from glen_bids.workers import Workers
 from glen_bids.writers import tables
 from glen_bids.writers.dataset import provenance, write_root
 from glen_bids.writers.overlays import overlay_files
-from glen_bids.writers.place import Place
+from glen_bids.writers.place import Place, identify
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def run_group(
     exclusions = pd.concat([dropped, study.exclusions], ignore_index=True)
 
     name = f"{settings.model} {settings.method * (settings.method != 'adaptive')}"
-    identity = {"analysis": settings.record(), "study": study.identity}
+    identity = {"analysis": settings.record(), "study": identify(study)}
     root = study.origin.get("Root", output)
     foreign = root.resolve() != output.resolve()
     if foreign or not study.origin:

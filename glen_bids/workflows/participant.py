@@ -61,7 +61,7 @@ def run_participant(
         lines = "".join(f"\n  {run.name}: {gap}" for run, found in gaps for gap in found)
         raise InputError(f"No run has all its files:{lines}")
 
-    write_root(output, chosen, root)
+    write_root(output, chosen, root, renew=True)
     for done in workers.map(process_subject, job, work, "Subjects", processes):
         outcomes += done
     return outcomes

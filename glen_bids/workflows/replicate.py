@@ -17,7 +17,9 @@ from glen_bids.study import Study
 from glen_bids.workers import Workers
 from glen_bids.workflows import derivatives, studies
 from glen_bids.writers.dataset import check_output, provenance, write_root
+from glen_bids.writers.files import as_tsv
 from glen_bids.writers.place import Place
+from glen_bids.writers.record import digest
 from glen_bids.writers.tables import table_files
 
 
@@ -54,7 +56,9 @@ def run_replicate(
 
     sources = [path.absolute().as_uri() for path in (first.table, second.table, matrices) if path]
     write_root(output, [])
-    place = Place.claim(output, "replication", {"sources": sources}, None, "")
+    compared = [path.read_bytes() for path in (first.table, second.table)]
+    content = b"".join([*compared, *map(as_tsv, tables.values())])
+    place = Place.claim(output, "replication", {"data": digest(content)}, None, "")
     files = table_files(place, tables, {"Sources": sources, **provenance()})
     place.write(files, place.file("overlap.tsv"))
     return tables, place

@@ -51,11 +51,7 @@ def from_matrices(
         exclusions=without_matrix(absent),
         sources=[each.absolute().as_uri() for each in (*stack.sources, table_path)],
         fisher_z=options.fisher_z,
-        identity={
-            "matrices": path.resolve(),
-            "participants": table_path.resolve(),
-            **options.record(),
-        },
+        identity={"fisher_z": options.fisher_z},
     )
 
 

@@ -1,8 +1,7 @@
 """The files at the root of a derivative dataset, and the atlas as it was used."""
 
-import json
 import platform
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,12 @@ import numpy as np
 from glen_bids import __version__, names
 from glen_bids.atlas.regions import Atlas
 from glen_bids.errors import InputError
-from glen_bids.writers.files import Files, as_json, as_nifti, as_tsv, check_writable, commit, sweep
+from glen_bids.readers.sources import linked_source
+from glen_bids.readers.templateflow import FSAVERAGE
+from glen_bids.writers.files import Files, as_json, as_nifti, as_tsv, check_writable, holds
 from glen_bids.writers.images import LabelTable, dlabel, label_gifti, paint, spread
+from glen_bids.writers.record import FOLDER, Record
+from glen_bids.writers.unrecorded import shared_record
 
 NAME = "glen_bids"
 FORMAT_VERSION = 1
@@ -24,6 +27,7 @@ COLUMNS = {
     "network": "The network that the region belongs to",
     "lobe": "The lobe that the region lies in",
 }
+_DESCRIPTION = "dataset_description.json"
 _IGNORED = (
     *("/group", "figures", "*.html", "*_dseg.dlabel.nii"),
     *("*_timeseries.*", "*_relmat.*", "*_stat-coverage_bold.*", "*_qc.*"),
@@ -49,70 +53,111 @@ def check_output(output: Path, *inputs: Path) -> None:
                 f"The output folder {output} is in the input {source}, which is never written to. "
                 "Choose a folder outside it, or under its derivatives/."
             )
-    description = output / "dataset_description.json"
-    if description.exists():
-        if f'"{NAME}"' not in description.read_text(errors="replace"):
-            raise InputError(f"{output} holds another dataset. Choose a new output folder.")
-    elif (output / "README").exists() and (output / "README").read_text(
-        errors="replace"
-    ) != _README:
-        raise InputError(f"{output} has a README that would be replaced. Choose a new folder.")
+    description = output / _DESCRIPTION
+    ours = (output / FOLDER).is_dir() or not description.exists()
+    if not ours and f'"{NAME}"' not in description.read_text(errors="replace"):
+        raise InputError(f"{output} holds another dataset. Choose a new output folder.")
 
 
-def write_root(output: Path, atlases: list[Atlas], source: Path | None = None) -> None:
-    """Write the shared files. Jobs that run at once write the same bytes, each file atomically."""
-    path = output / "dataset_description.json"
-    links = json.loads(path.read_bytes()).get("DatasetLinks", {}) if path.exists() else {}
-    if source:
-        links["source"] = source.resolve().as_uri()
+def write_root(
+    output: Path, atlases: list[Atlas], source: Path | None = None, renew: bool = False
+) -> list[Path]:
+    """Write the shared files, and return those of an atlas that were left because they are edited.
+
+    Subjects' files rest on the stored atlases and on the link to ``source``, so only the
+    participant level may ``renew`` those. Jobs that run at once write the same bytes.
+    """
+    path, record = output / _DESCRIPTION, Record(output, "dataset")
+    link = linked_source(output)
+    if not record.path.exists() and path.exists() and holds(path, _description(link, "0.1.0")):
+        record.adopt([path])
+    if source and (renew or not link):
+        link = source.resolve().as_uri()
+    record.offer(
+        {
+            path: _description(link, __version__),
+            output / "README": _README.encode(),
+            output / ".bidsignore": "\n".join([*_IGNORED, ""]).encode(),
+        }
+    )
+    edited = []
+    for atlas in atlases:
+        if not atlas.space or (not renew and _atlas_path(output, atlas, "dseg.tsv").exists()):
+            continue
+        files = _atlas_files(output, atlas)
+        name = names.build({"tpl": atlas.space, "atlas": atlas.name})
+        edited += shared_record(output, name, list(files)).offer(files)
+    return edited
+
+
+def _description(link: str | None, release: str) -> bytes:
     description = {
         "Name": "glen_bids derivatives",
         "BIDSVersion": "1.11.1",
         "DatasetType": "derivative",
         "Authors": ["The source data's authors", "The glen_bids developers (software)"],
-        "GeneratedBy": [{"Name": NAME, "Version": __version__}],
-        "DatasetLinks": links or None,
+        "GeneratedBy": [{"Name": NAME, "Version": release}],
+        "DatasetLinks": {"source": link} if link else None,
     }
-    files = {
-        path: as_json(description),
-        output / "README": _README.encode(),
-        output / ".bidsignore": "\n".join([*_IGNORED, ""]).encode(),
-    }
-    for atlas in atlases:
-        files |= _atlas_files(output, atlas)
-    for each, content in files.items():
-        commit({each: content})
-    sweep(files)
+    return as_json(description)
+
+
+def _atlas_path(output: Path, atlas: Atlas, ending: str, **more: str) -> Path:
+    name = names.build({"tpl": atlas.space, "atlas": atlas.name}, ending, **more)
+    return output / f"tpl-{atlas.space}" / "anat" / name
 
 
 def _atlas_files(output: Path, atlas: Atlas) -> Files:
-    if not atlas.space:
-        return {}
     description = {"Name": atlas.name, "License": "As stated by the atlas's authors"}
-    description |= atlas.description
+    description |= atlas.description | {"Notes": list(atlas.notes) or None}
     files = {output / f"atlas-{atlas.name}_description.json": as_json(description)}
-    entities = {"tpl": atlas.space, "atlas": atlas.name}
-    folder = output / f"tpl-{atlas.space}" / "anat"
-    numbers = atlas.codes
+    path, numbers = partial(_atlas_path, output, atlas), atlas.codes
     if atlas.volume:
-        files[folder / names.build(entities, "dseg.nii.gz")] = as_nifti(paint(atlas, numbers))
+        files[path("dseg.nii.gz")] = as_nifti(paint(atlas, numbers))
     elif atlas.dense:
-        files[folder / names.build(entities, "dseg.dlabel.nii")] = dlabel(
-            atlas, numbers, _table(atlas)
-        )
+        files[path("dseg.dlabel.nii")] = dlabel(atlas, numbers, _table(atlas))
     else:
         for side, codes in atlas.surfaces.items():
-            path = folder / names.build(entities, "dseg.label.gii", hemi=side)
-            files[path] = label_gifti(spread(numbers, atlas.nodes_of(codes)), _table(atlas), side)
+            labels = label_gifti(spread(numbers, atlas.nodes_of(codes)), _table(atlas), side)
+            files[path("dseg.label.gii", hemi=side)] = labels
     sidecar: dict[str, Any] = {
         column: {"Description": text} for column, text in COLUMNS.items() if column in atlas.regions
     }
-    sidecar |= {"Description": f"The atlas {atlas.name}", "SpatialReference": atlas.space}
-    files[folder / names.build(entities, "dseg.json")] = as_json(
-        sidecar | {"SphereRadius": atlas.radius}
-    )
-    files[folder / names.build(entities, "dseg.tsv")] = as_tsv(atlas.regions)
+    sidecar |= {
+        "Description": f"The atlas {atlas.name}",
+        "SpatialReference": spatial_reference(atlas.space or ""),
+        "SphereRadius": atlas.radius,
+    }
+    files[path("dseg.json")] = as_json(sidecar)
+    files[path("dseg.tsv")] = as_tsv(atlas.regions)
     return files
+
+
+def spatial_reference(space: str) -> str:
+    """Return the URI of a template, which BIDS asks for as SpatialReference in place of a name."""
+    template = "fsaverage" if space in FSAVERAGE else names.parse_space(space)["space"]
+    return f"https://github.com/templateflow/tpl-{template}"
+
+
+def matrix_fields(
+    output: Path,
+    atlas: Atlas,
+    measure: str,
+    non_negative: bool = False,
+    valid_diagonal: bool = False,
+) -> dict[str, Any]:
+    """Return what BEP017 asks of the sidecar of a full, symmetric matrix of ``measure``."""
+    table = _atlas_path(output, atlas, "dseg.tsv").relative_to(output)
+    return {
+        "NodeFiles": [f"bids::{table.as_posix()}"] if atlas.space else None,
+        "RelationshipMeasure": measure,
+        "Weighted": True,
+        "Directed": False,
+        "ValidDiagonal": valid_diagonal,
+        "StorageFormat": "Full",
+        "NonNegative": non_negative,
+        "Software": f"{NAME} {__version__}",
+    }
 
 
 def _table(atlas: Atlas) -> LabelTable:

@@ -25,9 +25,10 @@ def commit(files: Mapping[Path, bytes], stale: Iterable[Path] = ()) -> None:
 
     Everything is first written under hidden names, so a full disk costs nothing that was there.
     Then the old mark goes, and the new files are renamed in order. Unchanged files are left alone.
+    Outputs come here through their `Record`, which first checks that they are ours to replace.
     """
     staged: dict[Path, Path] = {}
-    changed = {path for path, content in files.items() if not _holds(path, content)}
+    changed = {path for path, content in files.items() if not holds(path, content)}
     outdated = [path for path in stale if path not in files]
     if files and (changed or outdated):
         changed.add(list(files)[-1])
@@ -49,15 +50,21 @@ def commit(files: Mapping[Path, bytes], stale: Iterable[Path] = ()) -> None:
         try:
             temporary.replace(path)
         except FileNotFoundError:  # Another job has written the same file, and swept.
-            if not _holds(path, files[path]):
+            if not holds(path, files[path]):
                 raise
+
+
+def add_missing(files: Mapping[Path, bytes]) -> None:
+    """Write those of the files that are not there, and leave the others as they are."""
+    commit({path: content for path, content in files.items() if not os.path.lexists(path)})
 
 
 def _tag(path: Path) -> str:
     return f"{zlib.crc32(path.name.encode()):08x}"
 
 
-def _holds(path: Path, content: bytes) -> bool:
+def holds(path: Path, content: bytes) -> bool:
+    """Whether a file exists with just this content."""
     try:
         return path.stat().st_size == len(content) and path.read_bytes() == content
     except OSError:
@@ -117,7 +124,8 @@ def as_columns(values: Array, names: list[str], margin: bool = False) -> bytes:
     lines = [(pattern % tuple(row)).replace("nan", "n/a") for row in values.tolist()]
     if margin:
         lines = [f"{name}\t{line}" for name, line in zip(header, lines, strict=True)]
-    return "\n".join(["\t".join(["Node"] * margin + header), *lines, ""]).encode()
+        header = ["Node", *header]
+    return "\n".join(["\t".join(header), *lines, ""]).encode()
 
 
 def as_nifti(image: Any) -> bytes:

@@ -11,6 +11,7 @@ from glen_bids.arrays import Array
 from glen_bids.atlas.cortex import vertex_nodes
 from glen_bids.atlas.regions import Atlas
 from glen_bids.inference.results import Subnetwork
+from glen_bids.writers.dataset import spatial_reference
 from glen_bids.writers.files import Files, as_json, as_nifti, as_tsv
 from glen_bids.writers.images import LabelTable, dlabel, label_gifti, metric_gifti, paint, spread
 from glen_bids.writers.place import Place
@@ -81,7 +82,7 @@ def _labels(
     def add(image: Path, content: bytes, **described: str) -> None:
         stem = image.name.split(".")[0]
         described["Description"] = "The regions of each subnetwork, under its number"
-        described["SpatialReference"] = names.parse(stem)["tpl"]
+        described["SpatialReference"] = spatial_reference(names.parse(stem)["tpl"])
         files[image] = content
         files[image.with_name(f"{stem}.tsv")] = as_tsv(rows)
         files[image.with_name(f"{stem}.json")] = as_json(sidecar | described)

@@ -31,8 +31,9 @@ def out(tmp_path):
 
 
 def results(folder):
-    """All files, less the one that records the command, which names the folder."""
-    return {k: v for k, v in contents(folder).items() if not k.endswith("_subnetworks.json")}
+    """All files, less the one that names the folder in its command, and the record of that."""
+    left_out = ("_subnetworks.json", "_model-group.json")
+    return {k: v for k, v in contents(folder).items() if not k.endswith(left_out)}
 
 
 def test_spaces_and_accents_in_paths(clean):
@@ -68,7 +69,7 @@ def test_a_rerun_after_a_kill_gives_the_clean_result(source, clean, out, level, 
 
 def test_a_full_disk_costs_nothing_that_was_there(source, clean, out, monkeypatch, capsys):
     shutil.copytree(clean, out)
-    only(out, "*_null.tsv").write_text("old")
+    only(out, "*_null.tsv").unlink()
     before, real = contents(out), Path.open
 
     def full(path, mode="r", *args, **kwargs):
@@ -162,7 +163,7 @@ def test_two_analyses_in_one_folder(source, clean, out):
     assert sorted(path.name for path in out.glob("group/*")) == [
         "model-group",
         "model-groupMaxt",
-        "model-groupV2",
+        "model-groupSeed1",
     ]
 
 
