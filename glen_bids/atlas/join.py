@@ -10,6 +10,7 @@ from glen_bids.arrays import Array, count_nodes, pairs, positions
 from glen_bids.errors import InputError, listing
 
 _SIDES = {"l": "L", "lh": "L", "left": "L", "r": "R", "rh": "R", "right": "R"}
+_OPPOSITES = {"l": "r", "lh": "rh", "left": "right", "r": "l", "rh": "lh", "right": "left"}
 
 
 def side_of(name: str) -> str | None:
@@ -20,6 +21,23 @@ def side_of(name: str) -> str | None:
     """
     sides = {_SIDES[word] for word in _words(name) if word in _SIDES}
     return sides.pop() if len(sides) == 1 else None
+
+
+def mirrored(name: str) -> str:
+    """Swap left and right in a name.
+
+    >>> mirrored("Precentral_L"), mirrored("Right insula")
+    ('Precentral_R', 'Left insula')
+    """
+
+    def swap(found: re.Match[str]) -> str:
+        word = found[0]
+        other = _OPPOSITES.get(word.casefold(), word)
+        if other == word or word.islower():
+            return other
+        return other.upper() if word.isupper() else other.capitalize()
+
+    return re.sub(r"[^\W_]+", swap, name)
 
 
 def numbers_of(names: Sequence[str]) -> list[int] | None:

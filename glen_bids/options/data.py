@@ -7,6 +7,7 @@ from glen_bids.errors import InputError
 from glen_bids.options.schema import Options, option
 
 STRATEGIES = ("simple", "scrubbing", "compcor", "ica_aroma", "paper", "none")
+SERIES = ("frames-by-regions", "regions-by-frames")
 
 
 @dataclass(frozen=True)
@@ -117,18 +118,44 @@ class Reporting(Options):
 class MatrixOptions(Options):
     """Reading matrices."""
 
+    pattern: str | None = option(
+        None,
+        "Which files of a folder and its subfolders to read, such as '*_rois_aal.1D'.",
+        metavar="GLOB",
+    )
+    id_column: str | None = option(
+        None,
+        "The column of the participants table that the files' names match, if not its ids.",
+        metavar="COLUMN",
+    )
+    series: str | None = option(
+        None,
+        "The files hold region time series, laid out so. Worked out unless told.",
+        choices=SERIES,
+    )
     variable: str | None = option(
         None, "The array to read, in a MATLAB or .npz file that holds several.", metavar="NAME"
     )
     edge_order: str | None = option(
         None,
         "For flattened matrices: the upper triangle row by row (NumPy's triu_indices, squareform) "
-        "or the lower (nilearn's vectorize), without the diagonal.",
-        choices=("upper", "lower"),
+        "or the lower (nilearn's vectorize).",
+        choices=("upper", "lower", "upper-with-diagonal", "lower-with-diagonal"),
     )
+    symmetrise: bool = option(False, "The matrices are directed: average the two directions.")
     fisher_z: bool = option(False, "The values are correlations: apply Fisher's z.")
     labels: Path | None = option(None, "Region names, one a line.")
     coordinates: Path | None = option(None, "MNI x, y and z of each region, one a line.")
+    ignore_names: bool = option(
+        False,
+        "Ignore the region names in the matrices: all are in the order of the atlas or labels.",
+    )
+    sides_from: str = option(
+        "names",
+        "Which to believe where coordinates put most regions in the other hemisphere than their "
+        "names do.",
+        choices=("names", "coordinates"),
+    )
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ import pandas as pd
 
 from glen_bids import names
 from glen_bids.atlas.regions import Atlas
+from glen_bids.columns import ID
 from glen_bids.errors import InputError, listing
 from glen_bids.names import ACQUISITION, Entities
 from glen_bids.options.data import Selection
 from glen_bids.readers.atlases import read_atlas
-from glen_bids.readers.participants import ID
 from glen_bids.readers.text import read_json, require
 
 _PREFERRED = {"task": "rest", "atlas": "AAL90", "desc": "simple"}

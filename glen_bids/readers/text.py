@@ -16,6 +16,7 @@ from bs4.dammit import UnicodeDammit
 
 from glen_bids.columns import MISSING
 from glen_bids.errors import InputError
+from glen_bids.matrices import check_memory
 
 MAX_TEXT_BYTES = 2**30
 MAX_WORKBOOK_BYTES = 2**27
@@ -71,6 +72,7 @@ def _read(path: Path) -> str:
         raise InputError(f"{path} is a folder, and a file is needed.")
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise InputError(f"{path} is past the limit of 1 GB for a text file.")
+    check_memory(3 * path.stat().st_size, f"Reading {path}")
     text = UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{path} is not a text file. Save a table as .csv, .tsv or .xlsx.")

@@ -10,10 +10,10 @@ import pandas as pd
 from glen_bids import names
 from glen_bids.arrays import count_nodes
 from glen_bids.atlas import cortex
+from glen_bids.columns import ID
 from glen_bids.errors import InputError
 from glen_bids.options.data import Selection
 from glen_bids.readers import atlases, derivatives, fmriprep, matrices, participants
-from glen_bids.readers.participants import ID
 from glen_bids.readers.text import read_json, require
 from glen_bids.study import Study
 from glen_bids.workers import Workers

@@ -12,9 +12,11 @@ from glen_bids.inference.results import tabulate
 from glen_bids.matrices import check_size, flatten
 from glen_bids.options.data import AtlasOptions, MatrixOptions, WeightOptions
 from glen_bids.options.inference import SearchOptions
-from glen_bids.readers.matrix_files import BINARY, read_matrix, read_variables
+from glen_bids.readers.array_files import BINARY, read_variables
+from glen_bids.readers.matrix_files import read_grid
+from glen_bids.readers.scans import square
 from glen_bids.workers import Workers
-from glen_bids.workflows.studies import atlas_for
+from glen_bids.workflows.regions import Given
 from glen_bids.writers import tables
 from glen_bids.writers.dataset import check_output, provenance, write_root
 from glen_bids.writers.overlays import overlay_files
@@ -32,10 +34,16 @@ def run_detect(
 ) -> tuple[Detection, Place, str]:
     """Find and write the blocks. Also say how the matrix was read."""
     check_output(output)
+    for option, _ in reading.changed():
+        if option.name in ("pattern", "id_column", "series", "edge_order", "fisher_z"):
+            raise InputError(
+                f"glen detect reads one square matrix as it is. Leave out {option.flag}."
+            )
     variable = reading.variable or _screened_variable(path)
-    matrix, regions = read_matrix(path, variable)
+    grid = read_grid(path, variable)
+    matrix, regions = square(grid, str(path), reading)
     check_size(1, len(matrix))
-    values = flatten(matrix, str(path)).astype(float)
+    values = flatten(matrix, str(path), reading.symmetrise).astype(float)
     held = kind.values or ("p" if np.nan_to_num(values).max() <= 1 else "logp")
     # A screened copy of -ln p, like plain weights, is not to be screened again.
     if held == "weights" or (
@@ -43,7 +51,9 @@ def run_detect(
     ):
         search = replace(search, screen=1)
     weights = to_matrix(_from_p(values, path) if held == "p" else values)
-    atlas = atlas_for(len(weights), regions, reading, atlas_options)
+    atlas = Given.from_options(reading, atlas_options).describe(
+        len(weights), regions, grid.coordinates
+    )
     detection = detect_blocks(weights, search, workers, logarithms=held != "weights")
 
     settings = search.record() | {"values": held, "variable": variable or ""}
@@ -69,7 +79,7 @@ def run_detect(
     files |= overlay_files(place, atlas, found, np.nan_to_num(weights), sidecar)
     place.write(files, place.file("subnetworks.tsv"))
     meaning = {"p": "p-values", "logp": "-ln p", "weights": "weights"}[held]
-    return detection, place, f"Read {variable or path.name} as {meaning}."
+    return detection, place, " ".join([f"Read {variable or path.name} as {meaning}.", *atlas.notes])
 
 
 def _screened_variable(path: Path) -> str | None:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from glen_bids.columns import ID, SESSION
 from glen_bids.inference.analysis import analyse
 from glen_bids.inference.results import Result
 from glen_bids.options.data import Reporting
 from glen_bids.options.inference import Settings
-from glen_bids.readers.participants import ID, SESSION
 from glen_bids.study import Study
 from glen_bids.workers import Workers
 from glen_bids.writers import tables

@@ -1,22 +1,36 @@
-"""Assemble a study from matrices that come from anywhere."""
+"""Assemble a study from matrices or time series that come from anywhere."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glen_bids.arrays import Array, count_nodes
-from glen_bids.atlas import cortex
+from glen_bids.arrays import Array
 from glen_bids.atlas.regions import Atlas
+from glen_bids.columns import FRAMES, ID
 from glen_bids.connectome.correlation import fisher_z
-from glen_bids.errors import InputError, listing
+from glen_bids.errors import InputError
 from glen_bids.options.data import AtlasOptions, MatrixOptions
-from glen_bids.readers import atlases, labels, matrices, participants
-from glen_bids.readers.participants import ID
+from glen_bids.readers.matrices import Expected, Stack, read_stack, stack_of
+from glen_bids.readers.participants import id_columns, join_people, read_participants, with_ids
 from glen_bids.study import Study
 from glen_bids.workers import Workers
+from glen_bids.workflows.regions import Given, fit_atlas
+
+__all__ = [
+    "fit_atlas",
+    "from_arrays",
+    "from_matrices",
+    "load_matrices",
+    "to_fisher_z",
+    "without_matrix",
+]
 
 
 def from_matrices(
@@ -27,80 +41,107 @@ def from_matrices(
     workers: Workers,
 ) -> Study:
     """Read matrices from anywhere. People are matched by id wherever the matrices have ids."""
-    table = participants.read_participants(table_path)
-    ignore = [each for each in (table_path, options.labels, options.coordinates) if each]
-    stack = matrices.read_stack(path, options, ignore, workers)
-    absent: list[str] = []
-    if ID in stack.scans:
-        table, absent = participants.match(stack.scans, table, table_path)
-    elif len(table) != len(stack.edges):
-        raise InputError(
-            f"{path} holds {len(stack.edges)} matrices without ids, and {table_path} has "
-            f"{len(table)} rows. Give one row for each matrix, in the same order."
-        )
+    table = read_participants(table_path)
+    given = Given.from_options(options, atlas_options)
+    own = (
+        table_path,
+        options.labels,
+        options.coordinates,
+        *(given.atlas.files if given.atlas else ()),
+    )
+    expected = Expected(table, given.n_regions, [each for each in own if each])
+    stack = load_matrices(path, options, workers, expected)
+    study = _study(stack, table, table_path, given)
+    sheet = table.attrs["sheet"]
+    return replace(
+        study,
+        sources=[each.absolute().as_uri() for each in (*stack.sources, table_path)],
+        notes=([f"Read the sheet {sheet!r} of {table_path.name}."] if sheet else []) + study.notes,
+    )
+
+
+def from_arrays(
+    matrices: Any,
+    participants: pd.DataFrame,
+    atlas: Atlas | None = None,
+    options: MatrixOptions | None = None,
+    workers: Workers | None = None,
+) -> Study:
+    """Make a study of what a Python caller has. The rows keep the order of the matrices.
+
+    ``matrices`` is anything that `load_matrices` reads. A dict or a path with ids is matched to
+    ``participants`` by id, and anything else by order.
+    """
+    if not isinstance(participants, pd.DataFrame):
+        raise InputError(f"participants must be a DataFrame; got {type(participants).__name__}.")
+    table, options = with_ids(participants), options or MatrixOptions()
+    with _as_keywords():
+        given = Given.read(options, atlas)
+        stack = load_matrices(matrices, options, workers, Expected(table, given.n_regions))
+        return _study(stack, table, "participants", given)
+
+
+def load_matrices(
+    matrices: Any,
+    options: MatrixOptions | None = None,
+    workers: Workers | None = None,
+    expected: Expected | None = None,
+) -> Stack:
+    """Read matrices into (scans, edges) values, with the names of regions and scans if any.
+
+    ``matrices`` is the path of a folder or file; a (scans, n, n) array; (scans, k) vectors as
+    nilearn's vectorize gives them; or a list, dict or array of matrices or region time series,
+    which may be DataFrames. No participants table is needed. The caller's arrays are not changed.
+    """
+    options, expected = options or MatrixOptions(), expected or Expected()
+    if isinstance(matrices, str | PathLike):
+        stack = read_stack(Path(matrices), options, expected, workers or Workers(1))
+    else:
+        with _as_keywords():
+            stack = stack_of(matrices, options, expected)
+    if options.symmetrise:  # CONN's directed measures are no correlations, so they are not z.
+        notes = [*stack.notes, "Averaged the two directions of each edge."]
+        stack = replace(stack, notes=notes, kind=None if stack.kind == "fisher-z" else stack.kind)
+    if options.fisher_z and stack.kind == "fisher-z":
+        return replace(stack, notes=[*stack.notes, "The values are Fisher's z already."])
     if options.fisher_z:
-        to_fisher_z(stack.edges, path)
-    atlas = atlas_for(count_nodes(stack.edges.shape[1]), stack.names, options, atlas_options)
-    if stack.coordinates is not None and atlas.coordinates is None:
-        atlas = cortex.with_coordinates(atlas, stack.coordinates, atlases.DEFAULT_SPACE)
+        to_fisher_z(stack.edges, stack.sources[0] if stack.sources else "matrices")
+        return replace(stack, kind="fisher-z")
+    return stack
+
+
+def _study(stack: Stack, table: pd.DataFrame, table_name: object, given: Given) -> Study:
+    options = given.options
+    if options.id_column and ID not in stack.scans:
+        raise InputError(f"The matrices have no ids to match with {options.id_column}.")
+    column = stack.id_column or next(iter(id_columns(table, options.id_column)), None)
+    joined = join_people(stack.scans, table, table_name, column)
+    atlas = given.describe(stack.n_nodes, stack.names, stack.coordinates, stack.reordered)
     return Study(
         edges=stack.edges,
-        table=table.reset_index(drop=True),
+        table=joined.rows,
         atlas=atlas,
-        quality=pd.DataFrame(index=range(len(table))),
-        exclusions=without_matrix(absent),
-        sources=[each.absolute().as_uri() for each in (*stack.sources, table_path)],
+        quality=stack.scans.filter([FRAMES]),
+        exclusions=joined.absent,
+        sources=[each.absolute().as_uri() for each in stack.sources],
         fisher_z=options.fisher_z,
         identity={"fisher_z": options.fisher_z},
+        notes=[*stack.notes, *joined.notes, *atlas.notes],
+        kind=stack.kind,
     )
 
 
-def atlas_for(
-    n_nodes: int, regions: list[str] | None, options: MatrixOptions, given: AtlasOptions
-) -> Atlas:
-    """Describe the regions of matrices from anywhere, with all that the user gave."""
-    if len(given.atlas) > 1:
-        raise InputError(f"The matrices have one atlas; got {listing(given.atlas)}.")
-    if options.labels:
-        regions = labels.read_names(options.labels)
-        regions = regions[regions[0].casefold() in ("name", "label", "region") :]
-        _check_count(options.labels, len(regions), n_nodes)
-    known = atlases.load_atlas(given.atlas[0], given, None) if given.atlas else None
-    atlas = fit_atlas(known, regions, n_nodes, "custom")
-    if options.coordinates:
-        points = labels.read_coordinates(options.coordinates)
-        _check_count(options.coordinates, len(points), n_nodes)
-        return cortex.with_coordinates(atlas, points, given.atlas_space or atlases.DEFAULT_SPACE)
-    return cortex.with_surface_centres(atlas)
+@contextmanager
+def _as_keywords() -> Iterator[None]:
+    """Spell the flags in a message as the keywords that a Python caller has."""
+    try:
+        yield
+    except InputError as error:
+        message = re.sub(r"--([a-z-]+)", lambda flag: flag[1].replace("-", "_"), str(error))
+        raise InputError(message) from None
 
 
-def fit_atlas(atlas: Atlas | None, regions: list[str] | None, n_nodes: int, name: str) -> Atlas:
-    """Put an atlas's regions in the matrices' order: by name where the names are its own."""
-    numbers = [str(k) for k in range(1, n_nodes + 1)]
-    if regions and all(re.fullmatch(r"(?i)(v|var|x|roi|node)?[ _]?\d+", each) for each in regions):
-        regions = regions if not atlas or set(regions) == set(map(str, atlas.codes)) else None
-        if atlas and regions:
-            regions = [atlas.names[node] for node in atlas.nodes_of(np.array(regions, int))]
-    if not atlas:
-        return Atlas.from_names(regions or numbers, name)
-    order = pd.Index([each.casefold() for each in atlas.names]).get_indexer_for(
-        [each.casefold() for each in regions or []]
-    )
-    if len(set(order)) == len(order) == n_nodes and (order >= 0).all():
-        return replace(atlas, regions=atlas.regions.iloc[order].reset_index(drop=True))
-    _check_count(f"The atlas {atlas.name}", len(atlas.codes), n_nodes)
-    if ((order >= 0) & (order != np.arange(len(order)))).any() and regions:
-        odd = listing((regions[k] for k in np.flatnonzero(order < 0)), 4)
-        raise InputError(f"The matrices are in another order than {atlas.name}, which lacks {odd}.")
-    return atlas
-
-
-def _check_count(what: object, count: int, n_nodes: int) -> None:
-    if count != n_nodes:
-        raise InputError(f"{what} has {count} regions, and the matrices have {n_nodes}.")
-
-
-def to_fisher_z(edges: Array, source: Path) -> None:
+def to_fisher_z(edges: Array, source: object) -> None:
     """Apply Fisher's z in place, refusing values that are not correlations."""
     if max(np.fmax.reduce(edges, axis=None), -np.fmin.reduce(edges, axis=None)) > 1.0001:
         raise InputError(f"Fisher's z needs correlations, but there are values beyond 1: {source}")

@@ -78,6 +78,7 @@ def test_a_workbook(tmp_path):
         (CLEAN.replace("site", "age"), "two columns named age"),
         (CLEAN.replace("participant_id", "who"), "no participant_id column"),
         ("", "needs a header row"),
+        ("1\t0\n1\t0\n0\t1\n", "no header: its 3 rows hold only numbers"),
     ],
 )
 def test_a_message_names_the_cause(tmp_path, text, message):
@@ -97,3 +98,45 @@ def test_sessions_files(tmp_path):
     )
     rows, _ = match(scans, add_sessions(TABLE, tmp_path), tmp_path)
     assert rows["dose"].tolist() == ["0", "5"] * 12
+
+
+def test_someone_without_a_sessions_file_keeps_their_row(tmp_path):
+    for name in TABLE["participant_id"][1:]:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"{name}_sessions.tsv").write_text("session_id\tage\nses-a\t7\n")
+    scans = TABLE[["participant_id"]].assign(session="a")
+    rows, _ = match(scans, add_sessions(TABLE.astype(str), tmp_path), tmp_path)
+    assert rows["age"].tolist() == ["41.3", *["7"] * 11]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_encodings(tmp_path, encoding):
+    (tmp_path / "p.csv").write_text(CLEAN.replace("north", "Zürich"), encoding)
+    assert read_participants(tmp_path / "p.csv")["site"].iloc[0] == "Zürich"
+
+
+def test_the_sheet_that_a_workbook_opens_at(tmp_path):
+    with pd.ExcelWriter(tmp_path / "p.xlsx") as writer:
+        TABLE.assign(age=1).to_excel(writer, sheet_name="draft", index=False)
+        TABLE.to_excel(writer, sheet_name="final", index=False)
+        writer.book.active = 1
+        writer.book["final"]["XFD20000"] = " "
+    assert design(tmp_path / "p.xlsx") == pytest.approx(EXPECTED)
+    assert read_participants(tmp_path / "p.xlsx").attrs["sheet"] == "final"
+
+
+def test_a_damaged_or_oversized_workbook(tmp_path, monkeypatch):
+    TABLE.to_excel(tmp_path / "p.xlsx")
+    (tmp_path / "cut.xlsx").write_bytes((tmp_path / "p.xlsx").read_bytes()[:900])
+    with pytest.raises(InputError, match="cannot be read as a workbook"):
+        read_participants(tmp_path / "cut.xlsx")
+    monkeypatch.setattr("glen_bids.readers.text.MAX_WORKBOOK_BYTES", 1000)
+    with pytest.raises(InputError, match="past the limit"):
+        read_participants(tmp_path / "p.xlsx")
+
+
+def test_levels_in_the_sidecar_make_a_factor(tmp_path):
+    TABLE.assign(arm=np.resize([2, 10, 1], 12)).to_csv(tmp_path / "p.tsv", sep="\t", index=False)
+    (tmp_path / "p.json").write_text('{"arm": {"Levels": {"1": "a", "2": "b", "10": "c"}}}')
+    built = build_design(read_participants(tmp_path / "p.tsv"), ModelOptions(model="arm"))
+    assert built.levels == ("1", "2", "10")
