@@ -13,10 +13,13 @@ if TYPE_CHECKING:
     from glen_bids.inference.followup.replication import compare, confirm
     from glen_bids.inference.paper.detection import detect, find_subnetworks
     from glen_bids.inference.results import Result, Subnetwork
+    from glen_bids.workflows.bids_app import group, participant
+    from glen_bids.workflows.outcomes import Outcome
 
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
+    "Outcome",
     "Result",
     "Subnetwork",
     "compare",
@@ -24,23 +27,28 @@ __all__ = [
     "detect",
     "find_subnetworks",
     "glen",
+    "group",
+    "participant",
 ]
 
 _HOMES = {
-    "Result": "results",
-    "Subnetwork": "results",
-    "compare": "followup.replication",
-    "confirm": "followup.replication",
-    "detect": "paper.detection",
-    "find_subnetworks": "paper.detection",
-    "glen": "analysis",
+    "Outcome": "workflows.outcomes",
+    "Result": "inference.results",
+    "Subnetwork": "inference.results",
+    "compare": "inference.followup.replication",
+    "confirm": "inference.followup.replication",
+    "detect": "inference.paper.detection",
+    "find_subnetworks": "inference.paper.detection",
+    "glen": "inference.analysis",
+    "group": "workflows.bids_app",
+    "participant": "workflows.bids_app",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'glen_bids' has no attribute {name!r}")
-    return getattr(import_module(f"glen_bids.inference.{_HOMES[name]}"), name)
+    return getattr(import_module(f"glen_bids.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

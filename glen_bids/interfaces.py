@@ -1,33 +1,37 @@
 """nipype interfaces for both levels, and a workflow that joins them."""
 
 import hashlib
-import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 try:
-    from nipype import IdentityInterface, MapNode, Node, Workflow
+    from nipype import IdentityInterface, MapNode, Node, Workflow, config
     from nipype.interfaces import base
     from nipype.utils.misc import flatten
 except ImportError:
     raise ImportError("The interfaces need nipype. Install it with: pip install nipype") from None
 
-from glen_bids.cli import bids_app, terminal
-from glen_bids.cli.parser import help_text
-from glen_bids.errors import InputError, listing
+from glen_bids.errors import InputError
 from glen_bids.options import commands, data
 from glen_bids.options.schema import Option, Options, options_of, refuse_unknown
-from glen_bids.readers import fmriprep
+from glen_bids.readers import atlases, fmriprep
+from glen_bids.readers.label_images import table_beside
+from glen_bids.readers.text import read_json
+from glen_bids.workflows import bids_app
 from glen_bids.workflows.derivatives import find_table
+from glen_bids.writers.files import as_json, commit
+from glen_bids.writers.record import FOLDER, Record
 
 __all__ = ["GlenGroup", "GlenParticipant", "init_glen_wf"]
+
+_USUAL_POLL_SECONDS, _LOCAL_POLL_SECONDS = 2, 0.05
 
 
 def _trait(option: Option) -> Any:
     traits = base.traits
-    about = {"desc": help_text(option), "nohash": hasattr(data.Resources, option.name)}
+    about = {"desc": option.help_text, "nohash": hasattr(data.Resources, option.name)}
     if option.kind is Path:
         return base.File(exists=True, resolve=True, **about)
     if option.choices:
@@ -46,14 +50,13 @@ class _Inputs(base.BaseInterfaceInputSpec):
     )
     output_dir = base.Directory(resolve=True, mandatory=True, desc=commands.LOCATIONS["output_dir"])
 
-    def values(self) -> dict[str, Any]:
-        """Return the inputs that are set, as the command's parser would."""
+    def split(self) -> tuple[Path, Path, dict[str, Any]]:
+        """Return the two folders, and the options that are set."""
         given = self.get_traitsfree()
-        paths = ["bids_dir", "output_dir"]
-        paths += [each.name for each in options_of(commands.BIDS_APP) if each.kind is Path]
-        return {name: Path(value) if name in paths else value for name, value in given.items()}
+        given.pop("after", None)
+        return Path(given.pop("bids_dir")), Path(given.pop("output_dir")), given
 
-    def watched(self, values: dict[str, Any]) -> Iterable[Path]:
+    def watched(self) -> Iterable[Path]:
         """List the files that a level reads from its folders."""
         raise NotImplementedError
 
@@ -62,7 +65,7 @@ class _Inputs(base.BaseInterfaceInputSpec):
         inputs, digest = super().get_hashval(hash_method)
         stamps = []
         with suppress(InputError, KeyError):  # Running the level will name what is wrong.
-            for path in sorted(self.watched(self.values())):
+            for path in sorted(self.watched()):
                 if path.is_file():
                     stamps.append((str(path), path.stat().st_size, path.stat().st_mtime_ns))
         files = hashlib.sha256(repr((digest, stamps)).encode()).hexdigest()[:32]
@@ -75,16 +78,44 @@ def _with_options(groups: Iterable[type[Options]]) -> Any:
     )
 
 
-def _subjects(values: dict[str, Any]) -> list[Path]:
-    root = fmriprep.find_root(values["bids_dir"])
-    labels = tuple(flatten(values.get("participant_label", [])))  # A MapNode nests them.
-    return [root / name for name in fmriprep.find_subjects(root, labels)]
+class _Level(base.SimpleInterface):
+    """A level whose cached result stands only while the files that it wrote are all there."""
+
+    def _receipt(self) -> Path:
+        digest = self.inputs.get_hashval()[1]
+        return Path(self.inputs.output_dir) / FOLDER / f"nipype-{digest}.json"
+
+    @property
+    def always_run(self) -> bool:
+        """Tell nipype to run again if an output has been deleted, which its cache does not see."""
+        if not base.isdefined(self.inputs.output_dir):
+            return True
+        files = read_json(self._receipt()).get("files")
+        return files is None or not all(Path(name).exists() for name in files)
+
+    def _keep_receipt(self, files: Iterable[Path]) -> None:
+        commit({self._receipt(): as_json({"files": sorted(set(files))})})
+
+
+def _subjects(bids_dir: Path, labels: Any) -> list[Path]:
+    root = fmriprep.find_root(bids_dir)
+    asked = tuple(flatten(labels or []))  # A MapNode nests them.
+    return [root / name for name in fmriprep.find_subjects(root, asked)]
+
+
+def _images(bids_dir: Path, options: dict[str, Any]) -> list[Path]:
+    """List what the participant level reads: the runs' files, and the user's atlases."""
+    subjects = _subjects(bids_dir, options.get("participant_label"))
+    own = [Path(spec) for spec in options.get("atlas", ()) if atlases.is_file(spec)]
+    inherited = subjects[0].parent.glob("*bold.json") if subjects else []
+    runs = [path for folder in subjects for path in fmriprep.functional_files(folder)]
+    return [*runs, *inherited, *own, *filter(None, map(table_beside, own))]
 
 
 class _ParticipantInputs(_with_options(commands.PARTICIPANT)):  # type: ignore[misc]
-    def watched(self, values: dict[str, Any]) -> Iterable[Path]:
-        runs = [path for folder in _subjects(values) for path in folder.glob("**/func/*")]
-        return [*runs, *map(Path, values.get("atlas", ()))]
+    def watched(self) -> Iterable[Path]:
+        bids_dir, _, options = self.split()
+        return _images(bids_dir, options)
 
 
 class _ParticipantOutputs(base.TraitedSpec):
@@ -94,35 +125,44 @@ class _ParticipantOutputs(base.TraitedSpec):
     reports = base.traits.List(base.File(exists=True), desc="Each subject's page.")
 
 
-class GlenParticipant(base.SimpleInterface):
+class GlenParticipant(_Level):
     """Make connectivity matrices from fMRIPrep's output. Fails if any run does."""
 
     input_spec = _ParticipantInputs
     output_spec = _ParticipantOutputs
 
     def _run_interface(self, runtime: Any) -> Any:
-        values = self.inputs.values()
-        outcomes = bids_app.participant(values)
-        if terminal.show_outcomes(outcomes):
-            failed = (f"{each.run}: {each.reason}" for each in outcomes if each.status == "failed")
-            raise InputError(f"Some runs failed. {listing(failed)}")
-        written = sorted({str(path) for each in outcomes for path in each.files})
+        bids_dir, output, options = self.inputs.split()
+        files = sorted(
+            path
+            for each in bids_app.participant(bids_dir, output, **options)
+            for path in each.files
+        )
+        subjects = [path.stem for path in files if path.suffix == ".html"]
+        self._keep_receipt(path for name in subjects for path in Record(output, name).read())
+        written = list(dict.fromkeys(map(str, files)))
         endings = {"timeseries": "_timeseries.tsv", "matrices": "_relmat.tsv", "reports": ".html"}
         for name, ending in endings.items():
             self._results[name] = [path for path in written if path.endswith(ending)]
-        self._results["output_dir"] = str(values["output_dir"])
+        self._results["output_dir"] = str(output)
         return runtime
 
 
 class _GroupInputs(_with_options(commands.GROUP)):  # type: ignore[misc]
     after = base.traits.Any(nohash=True, desc="Connect any output here to wait for its node.")
 
-    def watched(self, values: dict[str, Any]) -> Iterable[Path]:
-        source, output = values["bids_dir"], values["output_dir"]
-        table = values.get("participants") or find_table(source)
-        roots = (source, output, *source.glob("derivatives/*"))
-        matrices = [path for root in roots for path in root.glob("sub-*/**/func/*mat.*")]
-        return [table, *table.parent.glob("sub-*/*_sessions.tsv"), *matrices]
+    def watched(self) -> Iterable[Path]:
+        source, output, options = self.split()
+        table = Path(options.get("participants") or find_table(source))
+        roots = (source, output, source / "xcp_d", *source.glob("derivatives/*"))
+        subjects = [folder for root in roots for folder in root.glob("sub-*")]
+        files = [path for folder in subjects for path in fmriprep.functional_files(folder)]
+        return [
+            table,
+            table.with_suffix(".json"),
+            *table.parent.glob("sub-*/*_sessions.tsv"),
+            *files,
+        ]
 
 
 class _GroupOutputs(base.TraitedSpec):
@@ -133,18 +173,17 @@ class _GroupOutputs(base.TraitedSpec):
     overlays = base.traits.List(base.File(exists=True), desc="NIfTI, GIfTI and CIFTI overlays.")
 
 
-class GlenGroup(base.SimpleInterface):
+class GlenGroup(_Level):
     """Test the matrices. With several atlases, each output is a list."""
 
     input_spec = _GroupInputs
     output_spec = _GroupOutputs
 
     def _run_interface(self, runtime: Any) -> Any:
-        values = self.inputs.values()
-        flags = [word for group in commands.GROUP for word in group.pick(values).arguments()]
-        words = ["glen-bids", str(values["bids_dir"]), str(values["output_dir"]), "group", *flags]
-        finished = bids_app.group(values, shlex.join(words))
-        written = [str(path) for each in finished for path in each.files]
+        bids_dir, output, options = self.inputs.split()
+        finished = bids_app.group_level(bids_dir, output, options, bids_app.workers_for(options))
+        self._keep_receipt(files := [path for each in finished for path in each.files])
+        written = list(map(str, files))
         for name in ("subnetworks", "regions", "edges", "report"):
             own = [path for path in written if path.endswith((f"_{name}.tsv", f"_{name}.html"))]
             self._results[name] = own or base.Undefined
@@ -168,9 +207,27 @@ class _ListSubjects(base.SimpleInterface):
     _always_run = True
 
     def _run_interface(self, runtime: Any) -> Any:
-        values = self.inputs.get_traitsfree() | {"bids_dir": Path(self.inputs.bids_dir)}
-        self._results["subjects"] = [folder.name for folder in _subjects(values)]
+        labels = self.inputs.get_traitsfree().get("participant_label")
+        folders = _subjects(Path(self.inputs.bids_dir), labels)
+        self._results["subjects"] = [folder.name for folder in folders]
         return runtime
+
+
+class _Workflow(Workflow):
+    """A workflow that starts local jobs at once, as a subject can take less than nipype's poll."""
+
+    def run(self, plugin: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """Poll often under MultiProc, unless told otherwise. That would burden a scheduler."""
+        execution, key = self.config["execution"], "poll_sleep_duration"
+        if (plugin or config.get("execution", "plugin")) != "MultiProc" or float(
+            execution[key]
+        ) != _USUAL_POLL_SECONDS:
+            return super().run(plugin, *args, **kwargs)
+        execution[key] = _LOCAL_POLL_SECONDS
+        try:
+            return super().run(plugin, *args, **kwargs)
+        finally:
+            self.config["execution"][key] = _USUAL_POLL_SECONDS
 
 
 def init_glen_wf(
@@ -201,7 +258,7 @@ def init_glen_wf(
     fields = list(_GroupOutputs().get())
     outputnode = Node(IdentityInterface(fields), "outputnode")
 
-    workflow = Workflow(name)
+    workflow = _Workflow(name)
     for node in (subjects, participant, group):
         workflow.connect(inputnode, "bids_dir", node, "bids_dir")
     workflow.connect(subjects, "subjects", participant, "participant_label")

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from typing import Any
 
 Entities = dict[str, str]
 
@@ -12,6 +13,11 @@ _ORDER = (
     *("tpl", *ACQUISITION, "hemi", "space", "cohort", "atlas", "seg", "res", "den"),
     *("model", "stat", "desc"),
 )
+SHORT = {
+    **{"subject": "sub", "session": "ses", "acquisition": "acq", "ceagent": "ce"},
+    **{"reconstruction": "rec", "direction": "dir", "resolution": "res", "density": "den"},
+}
+"""The key in a file name of each entity that filter files spell out."""
 STATISTICS = {"pearson": "pearsoncorrelation", "partial": "partialcorrelation"}
 
 
@@ -31,6 +37,38 @@ def parse_space(text: str) -> Entities:
     ({'space': 'MNIPediatricAsym', 'res': '1', 'cohort': '2'}, '3')
     """
     return parse("space-" + text.replace(":", "_").replace("+", "_cohort-"))
+
+
+def same_template(first: str, second: str) -> bool:
+    """Whether two spellings of a space name one template, whatever its cohort or resolution."""
+    return len({parse_space(text).get("space", "").casefold() for text in (first, second)}) == 1
+
+
+def run_name(entities: Mapping[str, str], without: tuple[str, ...] = ()) -> str:
+    """Join the entities that tell one run from another."""
+    return build({key: entities.get(key) for key in ACQUISITION if key not in without})
+
+
+def is_folder(name: str, key: str) -> bool:
+    """Whether a folder is a subject's or a session's, and not a copy such as sub-01_old."""
+    return bool(re.fullmatch(rf"{key}-[^_.\s]+", name))
+
+
+def matches(entities: Mapping[str, str], filters: Mapping[str, Any]) -> bool:
+    """Whether entities pass a filter, whose values are '*' or lists with None for absent.
+
+    >>> matches({"res": "02", "space": "MNIInfant+3"}, {"resolution": [2], "cohort": ["3"]})
+    True
+    """
+    own = {**entities, **parse_space(entities.get("space", ""))}
+
+    def plain(value: object) -> object:
+        return value if value is None else str(value).lstrip("0")
+
+    def passes(value: str | None, allowed: Any) -> bool:
+        return value is not None if allowed == "*" else plain(value) in map(plain, allowed)
+
+    return all(passes(own.get(SHORT.get(key, key)), filters[key]) for key in filters)
 
 
 def variant_of(entities: Mapping[str, str]) -> str:

@@ -102,3 +102,35 @@ def sidecar(folder, pattern):
 
 def contents(folder):
     return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def tiny_atlas(folder):
+    """Write six regions of 2 x 2 x 2 voxels in a row, and return the path."""
+    codes = np.arange(1, 7, dtype=np.int16).repeat(2)[:, None, None] * np.ones((2, 2), np.int16)
+    nib.save(nib.Nifti1Image(codes, np.diag([6, 6, 6, 1])), folder / "tiny.nii.gz")
+    (folder / "tiny.tsv").write_text("".join(f"{k}\tregion{k}\n" for k in range(1, 7)))
+    return folder / "tiny.nii.gz"
+
+
+def tiny_run(root, name="sub-01_task-rest", seed=0, spoil=lambda image: image, space=SPACE):
+    """Write a run on the grid of `tiny_atlas`, with a mean FD of its own."""
+    rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
+    folder = root / name.split("_")[0] / "func"
+    folder.mkdir(parents=True, exist_ok=True)
+    values = 100 + rng.standard_normal((12, 2, 2, 45)).astype(np.float32)
+    image, stem = spoil(nib.Nifti1Image(values, np.diag([6, 6, 6, 1]))), f"{name}_space-{space}"
+    nib.save(image, path := folder / f"{stem}_desc-preproc_bold.nii.gz")
+    mask = nib.Nifti1Image(np.ones(image.shape[:3], np.uint8), image.affine)
+    nib.save(mask, folder / f"{stem}_desc-brain_mask.nii.gz")
+    (folder / f"{stem}_desc-preproc_bold.json").write_text('{"RepetitionTime": 2}')
+    confounds = simulate_confounds(rng, 45).assign(framewise_displacement=rng.uniform(0.02, 0.45))
+    confounds.to_csv(folder / f"{name}_desc-confounds_timeseries.tsv", sep="\t", index=False)
+    return path
+
+
+def tiny_study(root, count, seed=0):
+    table = people(count)
+    for name in table["participant_id"]:
+        tiny_run(root, f"{name}_task-rest", seed)
+    table.to_csv(root / "participants.tsv", sep="\t", index=False)
+    return root

@@ -5,7 +5,7 @@ from typing import Any
 
 from glen_bids import __version__
 from glen_bids.cli.bids_app import build_parser
-from glen_bids.options import commands
+from glen_bids.options import commands, data
 from glen_bids.options.schema import Option, options_of
 
 _TYPES = {"Path": "File", "bool": "Flag", "float": "Number", "int": "Number", "str": "String"}
@@ -52,9 +52,11 @@ def _named(name: str, description: str, kind: str) -> dict[str, Any]:
 
 
 def _input(option: Option) -> dict[str, Any]:
-    entry = _named(option.name, option.help, _TYPES[option.kind.__name__])
+    entry = _named(option.name, option.help_text, _TYPES[option.kind.__name__])
     entry |= {"command-line-flag": option.flag, "optional": True}
-    if option.kind is not bool and option.default not in (None, ()):
+    # Boutiques passes each default as a flag, and the group level applies any limit that it gets.
+    is_limit = hasattr(data.Limits, option.name)
+    if option.kind is not bool and option.default not in (None, ()) and not is_limit:
         entry["default-value"] = option.default
     if option.kind is int:
         entry["integer"] = True

@@ -20,16 +20,11 @@ def add_options(parser: argparse.ArgumentParser, groups: Iterable[type[Options]]
     for group in groups:
         section = parser.add_argument_group(group.title())
         for option in group.describe():
-            shape = _shape(option)
-            section.add_argument(option.flag, help=help_text(option).replace("%", "%%"), **shape)
-            if "_" in option.name:
-                section.add_argument(f"--{option.name}", help=argparse.SUPPRESS, **shape)
-
-
-def help_text(option: Option) -> str:
-    """Return an option's help, with its default."""
-    stated = option.default not in (None, ()) and option.kind is not bool
-    return option.help + f" Default: {option.default}." * stated
+            shape: dict[str, Any] = _shape(option) | {"dest": option.name}
+            flags = (option.flag, *option.aliases)
+            section.add_argument(*flags, help=option.help_text.replace("%", "%%"), **shape)
+            if others := [f"--{flag[2:].replace('-', '_')}" for flag in flags if "-" in flag[2:]]:
+                section.add_argument(*others, help=argparse.SUPPRESS, **shape)
 
 
 def placeholder(option: Option) -> str | tuple[str, ...]:

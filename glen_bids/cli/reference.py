@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from glen_bids.cli.parser import help_text, placeholder
+from glen_bids.cli.parser import placeholder
 from glen_bids.cli.tools import TOOLS
 from glen_bids.options import commands, data
 from glen_bids.options.schema import Option, Options
@@ -22,6 +22,7 @@ def reference() -> str:
     parts = [_START, _command("glen-bids", "", commands.LOCATIONS)]
     parts.append(f"Options at the participant level: {_links(commands.PARTICIPANT)}.\n")
     parts.append(f"Options at the group level: {_links(commands.GROUP)}.\n")
+    parts.append(f"Both also take the {_links([data.Conventions])}.\n")
     groups = list(commands.BIDS_APP)
     for name, tool in TOOLS.items():
         parts.append(_command(f"glen {name}", f"{tool.run.__doc__}\n\n", tool.paths))
@@ -29,7 +30,7 @@ def reference() -> str:
         groups += tool.options
     parts.append("## Options\n")
     for group in dict.fromkeys(groups):
-        rows = "".join(f"| `{_usage(each)}` | {help_text(each)} |\n" for each in group.describe())
+        rows = "".join(f"| `{_usage(each)}` | {each.help_text} |\n" for each in group.describe())
         parts.append(f"### {group.title()}\n\n| Flag | Meaning |\n|---|---|\n{rows}")
     return "\n".join(parts)
 
@@ -45,13 +46,12 @@ def _links(groups: Iterable[type[Options]]) -> str:
 
 
 def _usage(option: Option) -> str:
+    flags = ", ".join((option.flag, *option.aliases))
     if option.kind is bool:
-        return option.flag
+        return flags
     words = placeholder(option)
     values = words if isinstance(words, str) else " ".join(words)
-    return f"{option.flag} {values}" + (
-        " ..." if option.count == "+" and not option.repeated else ""
-    )
+    return f"{flags} {values}" + (" ..." if option.count == "+" and not option.repeated else "")
 
 
 if __name__ == "__main__":

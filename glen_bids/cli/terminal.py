@@ -15,8 +15,8 @@ from glen_bids.options.data import Resources
 
 if TYPE_CHECKING:
     from glen_bids.workers import Workers
-    from glen_bids.workflows.extraction import Outcome
     from glen_bids.workflows.group import Finished
+    from glen_bids.workflows.outcomes import Outcome
 
 _THREAD_POOLS = ("OMP", "OPENBLAS", "MKL", "NUMEXPR")
 
@@ -68,12 +68,18 @@ def working(resources: Resources) -> Iterator["Workers"]:
         yield Workers(resources.nprocs or -1, resources.scheduler, show)
 
 
-def show_outcomes(outcomes: list["Outcome"]) -> int:
+def show_outcomes(outcomes: list["Outcome"], verbose: bool = False) -> int:
     """Say what became of the runs, and return the exit status: 1 if any failed."""
     for each in outcomes:
         if each.reason:
             word = "Failed" if each.status == "failed" else "Left out"
             print(f"{word}: {each.run}: {each.reason}", file=sys.stderr)
+        elif verbose:
+            print(f"{'Done' if each.status == 'done' else 'Up to date'}: {each.run}")
+    for note in dict.fromkeys(note for each in outcomes for note in each.notes):
+        runs = [each.run for each in outcomes if note in each.notes]
+        whose = "" if len(runs) == len(outcomes) else f"{listing(runs, 3)}: "
+        print(f"Note: {whose}{note}", file=sys.stderr)
     counts = Counter(each.status for each in outcomes)
     print(
         f"Runs: {counts['done']} done, {counts['current']} up to date, "

@@ -1,13 +1,15 @@
 """Quality figures of a run and of a group, and the reasons for leaving a run out."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glen_bids.arrays import Array, column_chunks
+from glen_bids.connectome.regions import Membership
 from glen_bids.connectome.strategies import Plan
-from glen_bids.options.data import Extraction
+from glen_bids.options.data import Limits
 
 
 def displacement(table: pd.DataFrame) -> Array:
@@ -29,25 +31,38 @@ def run_figures(plan: Plan, motion: Array) -> dict[str, Any]:
     }
 
 
-def reason_to_exclude(figures: dict[str, Any], options: Extraction, partial_of: int = 0) -> str:
+def reason_to_exclude(figures: dict[str, Any], limits: Limits, partial_of: int = 0) -> str:
     """Say why a run is unfit, or return ''. A partial correlation needs a frame for each region."""
-    frames = f"{figures['n_frames_kept']} of {figures['n_frames']} frames kept"
-    if figures.get("mean_fd", 0) > options.max_mean_fd:
+    frames = f"{figures.get('n_frames_kept')} of {figures.get('n_frames', 'its')} frames kept"
+    if (motion := figures.get("mean_fd", 0)) > limits.max_mean_fd:
+        digits = next((n for n in range(2, 9) if round(motion, n) > limits.max_mean_fd), 9)
         return (
-            f"too much motion: mean FD is {figures['mean_fd']:.2f} mm, and "
-            f"{options.max_mean_fd:g} is allowed"
+            f"too much motion: mean FD is {motion:.{digits}f} mm, and "
+            f"{limits.max_mean_fd:g} is allowed"
         )
-    if figures["seconds_kept"] < options.min_seconds:
+    if figures.get("seconds_kept", np.inf) < limits.min_seconds:
         return (
             f"too little data: {frames} ({figures['seconds_kept']:g} s), and "
-            f"{options.min_seconds:g} s are needed"
+            f"{limits.min_seconds:g} s are needed"
         )
-    if figures["degrees_of_freedom"] < (needed := options.min_dof + partial_of):
+    left, needed = figures.get("degrees_of_freedom", np.inf), limits.min_dof + partial_of
+    if left < needed:
+        purpose = " for partial correlation" if partial_of else ""
         return (
-            f"too few degrees of freedom: {frames} leave {max(figures['degrees_of_freedom'], 0)}, "
-            f"and {needed} are needed" + " for partial correlation" * bool(partial_of)
+            f"too few degrees of freedom: {frames} leave {max(left, 0):g}, "
+            f"and {needed} are needed{purpose}"
         )
     return ""
+
+
+def lost_figures(regions: list[str], lost: Array) -> dict[str, Any]:
+    """Count and name the regions that are marked as lost."""
+    return {"n_regions_lost": int(lost.sum()), "lost_regions": ", ".join(compress(regions, lost))}
+
+
+def mask_overlap(members: Membership, mask: Array) -> float:
+    """Return the share of an atlas that lies in the brain mask. It falls if either is shifted."""
+    return float(mask[members.positions].sum() / max(members.sizes.sum(), 1))
 
 
 def motion_correlation(edges: Array, rows: Array, motion: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from glen_bids.arrays import Array
 
 MIN_COVERAGE = 0.5
+_LEAST_FILLED = 0.8
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ def region_means(
     """Return (frames, regions) means and each region's coverage, for each atlas.
 
     A voxel counts if it is in the mask, and is finite and varies over the kept frames. A region
-    with under half of its voxels counting is NaN, and so is every frame that is not kept.
+    with under half of its voxels counting is NaN, and so is every frame that is not kept or
+    is blank: of one value throughout, or with many more zeros than the run's other frames.
     """
     bounds = np.cumsum([0, *(len(each.sizes) for each in members)])
     positions = np.concatenate([each.positions for each in members])
@@ -43,10 +45,14 @@ def region_means(
     order = order[np.argsort(nodes[order], kind="stable")]
     positions, nodes = positions[order], nodes[order]
 
-    sums, varying, broken = _stream(frames(), positions, nodes, bounds[-1], kept)
-    if (varying & broken).any():  # Finite in some frames only: rare enough to read the run again.
+    sums, varying, broken, filled = _stream(frames(), positions, nodes, bounds[-1], kept)
+    # Both faults are rare enough to read the run again.
+    if (blank := kept & (filled < _LEAST_FILLED * np.quantile(filled[kept], 0.9))).any():
+        kept = kept & ~blank
+        sums, varying, broken, _ = _stream(frames(), positions, nodes, bounds[-1], kept)
+    if (varying & broken).any():  # Finite in some frames only.
         positions, nodes = positions[~broken], nodes[~broken]
-        sums, varying, _ = _stream(frames(), positions, nodes, bounds[-1], kept)
+        sums, varying, _, _ = _stream(frames(), positions, nodes, bounds[-1], kept)
     counts = np.bincount(nodes[varying], minlength=bounds[-1])
     coverage = counts / np.concatenate([each.sizes for each in members]).clip(1)
     means = sums / np.where(coverage >= MIN_COVERAGE, counts, np.nan)
@@ -55,8 +61,12 @@ def region_means(
 
 def _stream(
     frames: Iterable[Array], positions: Array, nodes: Array, n_nodes: int, kept: Array
-) -> tuple[Array, Array, Array]:
-    """Sum the varying voxels of each node. Also mark the varying and the non-finite voxels."""
+) -> tuple[Array, Array, Array, Array]:
+    """Return the (frames, nodes) sums of varying voxels, and three things that reveal faults.
+
+    They are which voxels vary, which are ever not finite, and how many each frame has a value in.
+    """
+    filled = np.zeros(len(kept), int)
     present, starts = np.unique(nodes, return_index=True)
     sums = np.full((len(kept), n_nodes), np.nan)
     broken, constant = np.zeros(len(nodes), bool), np.arange(len(nodes))
@@ -65,9 +75,12 @@ def _stream(
         if not kept[number] or not len(nodes):
             continue
         values = frame.take(positions)
+        filled[number] = np.count_nonzero(values != 0)
         if not (finite := np.isfinite(values)).all():
             broken |= ~finite
             values[~finite] = 0
+        if values[0] == values[-1] and (values == values[0]).all():
+            filled[number] = 0
         first = values if first is None else first
         constant = constant[values[constant] == first[constant]]
         sums[number, present] = np.add.reduceat(values, starts, dtype=float)
@@ -75,4 +88,4 @@ def _stream(
         sums -= np.bincount(nodes[constant], first[constant], n_nodes)
     varying = np.ones(len(nodes), bool)
     varying[constant] = False
-    return sums, varying, broken
+    return sums, varying, broken, filled

@@ -108,7 +108,7 @@ def make_plan(
     regressors = pd.DataFrame(columns, index=table.index, dtype=float).bfill(limit=1)
     if broken := [each for each in regressors if not np.isfinite(regressors[each][kept]).all()]:
         raise InputError(f"The confounds table has missing values in {listing(broken, 4)}.")
-    return Plan(regressors, kept, repetition_time, high_pass, low_pass * (low_pass < nyquist))
+    return Plan(regressors, kept, repetition_time, high_pass, low_pass if low_pass < nyquist else 0)
 
 
 def _column(table: pd.DataFrame, name: str) -> pd.Series:

@@ -15,16 +15,18 @@ PARTICIPANT: Groups = (
     data.Selection,
     data.AtlasOptions,
     data.Extraction,
+    data.Limits,
     data.Resources,
 )
 GROUP: Groups = (
     data.Selection,
     data.AtlasOptions,
+    data.Limits,
     data.ParticipantsFile,
     *ANALYSIS,
     data.Resources,
 )
-BIDS_APP = tuple(dict.fromkeys((*PARTICIPANT[:-1], *GROUP)))
+BIDS_APP: Groups = tuple(dict.fromkeys((*PARTICIPANT[:-1], *GROUP, data.Conventions)))
 
 LOCATIONS = {
     "bids_dir": "fMRIPrep's output, or a BIDS dataset that holds it under derivatives/. At the "

@@ -17,13 +17,21 @@ class Selection(Options):
     participant_label: tuple[str, ...] = option(
         (), "Subjects, with or without 'sub-'; all unless told.", metavar="LABEL"
     )
-    session_label: tuple[str, ...] = option((), "Sessions; all unless told.", metavar="LABEL")
+    session_label: tuple[str, ...] = option(
+        (), "Sessions; all unless told.", metavar="LABEL", aliases=("--session-id",)
+    )
     task: tuple[str, ...] = option(
-        (), "Tasks. The participant level takes all, and the group level rest or the only one."
+        (),
+        "Tasks. The participant level takes all, and the group level rest or the only one.",
+        aliases=("--task-id", "-t"),
+    )
+    bids_filter_file: Path | None = option(
+        None, "JSON file whose 'bold' entry narrows the runs, as for fMRIPrep."
     )
     space: str | None = option(
         None,
-        "Space of the BOLD data; the one that suits the atlas best unless told.",
+        "Space of the BOLD data, as fMRIPrep's --output-spaces spells it; the one "
+        "that suits the atlas best unless told.",
         metavar="NAME",
     )
     denoise: str | None = option(
@@ -61,9 +69,6 @@ class AtlasOptions(Options):
 class Extraction(Options):
     """Participant level."""
 
-    bids_filter_file: Path | None = option(
-        None, "JSON file whose 'bold' entry narrows the runs, as for fMRIPrep."
-    )
     confounds: tuple[str, ...] = option(
         (), "Further columns of the confounds table to regress out.", metavar="COLUMN"
     )
@@ -79,18 +84,27 @@ class Extraction(Options):
     dvars_threshold: float = option(
         1.5, "For scrubbing: censor frames above this standardised DVARS.", limits=(0.01, 1000)
     )
-    max_mean_fd: float = option(
-        0.5, "Leave out runs with a larger mean framewise displacement, in mm.", limits=(0, 100)
-    )
-    min_seconds: float = option(60, "Leave out runs with less data kept.", limits=(0, 100_000))
-    min_dof: int = option(
-        10, "Leave out runs with fewer degrees of freedom after denoising.", limits=(3, 100_000)
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.band_pass and 0 < self.band_pass[1] <= self.band_pass[0]:
             raise InputError(f"band_pass takes the low frequency first; got {self.band_pass}.")
+
+
+@dataclass(frozen=True)
+class Limits(Options):
+    """Leaving scans out."""
+
+    max_mean_fd: float = option(
+        0.5,
+        "Leave out runs with a larger mean framewise displacement, in mm. At the group level, "
+        "these three limits leave out matrices, and only if they are given.",
+        limits=(0, 100),
+    )
+    min_seconds: float = option(60, "Leave out runs with less data kept.", limits=(0, 100_000))
+    min_dof: int = option(
+        10, "Leave out runs with fewer degrees of freedom after denoising.", limits=(3, 100_000)
+    )
 
 
 @dataclass(frozen=True)
@@ -186,8 +200,33 @@ class Resources(Options):
     """Resources."""
 
     nprocs: int | None = option(
-        None, "Cores to use; all that the job was given unless told.", limits=(1, 100_000)
+        None,
+        "Cores to use; all that the job was given unless told.",
+        limits=(1, 100_000),
+        aliases=("--n-cpus", "--nthreads"),
     )
     scheduler: str | None = option(
         None, "Address of a Dask scheduler whose workers do the work.", metavar="ADDRESS"
+    )
+
+
+@dataclass(frozen=True)
+class Conventions(Options):
+    """Flags of other BIDS apps."""
+
+    verbose: bool = option(
+        False, "List every run, or every file of an analysis, when done.", aliases=("-v",)
+    )
+    skip_bids_validator: bool = option(
+        False, "Has nothing to do: the validator is never run.", aliases=("--skip-bids-validation",)
+    )
+    mem_mb: str | None = option(
+        None,
+        "Has nothing to do: images are streamed. To use less memory, lower --nprocs.",
+        metavar="SIZE",
+        aliases=("--mem", "--mem-gb"),
+    )
+    omp_nthreads: int | None = option(None, "Has nothing to do: each worker has one thread.")
+    work_dir: str | None = option(
+        None, "Has nothing to do: there are no working files.", metavar="FOLDER", aliases=("-w",)
     )

@@ -15,7 +15,7 @@ class Option:
     """One option, as the front ends need to know it.
 
     ``count`` is None for one value, "+" for a list, or the length of a fixed list. A ``repeated``
-    list takes one value each time that its flag is given.
+    list takes one value each time that its flag is given. ``aliases`` are other BIDS apps' flags.
     """
 
     name: str
@@ -26,12 +26,19 @@ class Option:
     choices: Sequence[str] = ()
     limits: tuple[float, float] | None = None
     metavar: str | tuple[str, ...] | None = None
+    aliases: tuple[str, ...] = ()
     repeated: bool = False
 
     @property
     def flag(self) -> str:
         """The spelling on the command line."""
         return "--" + self.name.replace("_", "-")
+
+    @property
+    def help_text(self) -> str:
+        """The help, with the default."""
+        stated = self.default not in (None, ()) and self.kind is not bool
+        return f"{self.help} Default: {self.default}." if stated else self.help
 
     def as_tuple(self, value: Any) -> tuple[Any, ...]:
         """Return the values of a list option, of which one may be given alone."""
@@ -97,7 +104,7 @@ class Options:
         picked = {}
         for each in cls.describe():
             if (value := values.get(each.name)) is not None:
-                picked[each.name] = value
+                picked[each.name] = Path(value) if each.kind is Path else value
         return cls(**picked)
 
     @classmethod

@@ -100,6 +100,14 @@ def is_file(spec: str) -> bool:
     return bool(re.search(r"(?i)\.(nii|nii\.gz|gii)$", spec))
 
 
+def check_options(options: AtlasOptions) -> None:
+    """Refuse a table or a space that no atlas would use."""
+    if all(map(_shipped_name, options.atlas)) and (options.atlas_labels or options.atlas_space):
+        raise InputError(
+            "--atlas-labels and --atlas-space describe a label image. Name it with --atlas."
+        )
+
+
 def load_atlas(
     spec: str, options: AtlasOptions, space: str | None, kind: str | None = None
 ) -> Atlas:

@@ -1,72 +1,65 @@
-"""Matrices in BIDS derivatives: those of the participant level, XCP-D and giga_connectome."""
+"""Choose the matrices of one analysis in BIDS derivatives: ours, XCP-D's or giga_connectome's."""
 
+import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from glen_bids import names
-from glen_bids.atlas.regions import Atlas
-from glen_bids.columns import ID
 from glen_bids.errors import InputError, listing
 from glen_bids.names import ACQUISITION, Entities
 from glen_bids.options.data import Selection
-from glen_bids.readers.atlases import read_atlas
-from glen_bids.readers.text import read_json, require
+from glen_bids.readers import fmriprep
+from glen_bids.readers.text import read_json
 
-_PREFERRED = {"task": "rest", "atlas": "AAL90", "desc": "simple"}
+_PREFERRED = {"task": ["rest"], "atlas": ["AAL90"], "desc": ["simple", ""]}
+"""What is taken where there are several. XCP-D's matrices of all frames have no desc."""
 _FLAGS = {"task": "--task", "atlas": "--atlas", "desc": "--denoise", "space": "--space"}
-_OTHER_MOTION = ("mean_fd", "meanFD", "MeanFramewiseDisplacement")
+_REPEATS = ("sub", "ses", "task", "acq", "dir", "run")
+"""The entities that tell scans apart. Two files that agree in these are of one scan."""
+_MATRICES = ("_relmat.tsv", "_conmat.tsv")
 
-Scan = tuple[Path, Entities]
+
+@dataclass(frozen=True)
+class Scan:
+    """A matrix or a quality sidecar, with its entities under our names for them."""
+
+    path: Path
+    entities: Entities
 
 
 @dataclass(frozen=True)
 class Found:
-    """The matrices of one analysis, and what their sidecars say.
+    """The matrices of one kind, and for our own the quality sidecar of each run."""
 
-    ``quality`` has a row for each matrix, and ``unused`` one for each run that gave none.
-    """
+    matrices: list[Scan]
+    marks: list[Scan]
 
-    root: Path
-    files: list[Path]
-    entities: list[Entities]
-    quality: pd.DataFrame
-    unused: pd.DataFrame
-    sidecar: dict[str, Any]
+
+def _subjects(root: Path) -> Iterator[Path]:
+    return (path for path in root.glob("sub-*") if names.is_folder(path.name, "sub"))
 
 
 def has_matrices(root: Path) -> bool:
     """Whether a folder holds subjects' matrices."""
-    patterns = (
-        f"sub-*/{session}func/*_{end}mat.tsv"
-        for session in ("", "ses-*/")
-        for end in ("rel", "con")
-    )
-    return any(any(root.glob(pattern)) for pattern in patterns)
+    files = (path for subject in _subjects(root) for path in fmriprep.functional_files(subject))
+    return any(path.name.endswith(_MATRICES) for path in files)
 
 
 def find_matrices(root: Path, selection: Selection, atlas: str | None) -> Found:
     """Choose one kind of matrix for everyone, refusing to guess between several."""
-    every = _list(root, selection)
-    measure = names.STATISTICS[selection.connectivity]
-    scans = [
-        (path, entities)
-        for path, entities in every
-        if path.name.endswith(("relmat.tsv", "conmat.tsv"))
-        and entities.get("stat", measure) == measure
-    ]
-    if not scans:
+    every, measure = _list(root, selection), names.STATISTICS[selection.connectivity]
+    every = [scan for scan in every if scan.entities.get("stat", measure) == measure]
+    if not (scans := [scan for scan in every if scan.path.name.endswith(_MATRICES)]):
         raise InputError(
-            f"{root} holds no {selection.connectivity} matrices for this selection. Run the "
-            "participant level first, with the same output folder."
+            f"{root} holds no {selection.connectivity} matrices (sub-*/func/*_relmat.tsv) for this "
+            "selection. Run the participant level first, with the same output folder."
         )
     desc = selection.denoise or ""
     if selection.global_signal:
-        desc = (desc or _PREFERRED["desc"]).removesuffix("GSR") + "GSR"
+        desc = re.sub(r"(?i)\+?gsr$", "", desc or _PREFERRED["desc"][0]) + "GSR"
     asked = {
         "task": [names.bare(task, "task") for task in selection.task],
         "atlas": [atlas] if atlas else [],
@@ -75,95 +68,90 @@ def find_matrices(root: Path, selection: Selection, atlas: str | None) -> Found:
     }
     for key, values in asked.items():
         scans = _narrow(scans, key, values, root)
-    kinds = {tuple(entities.get(key) for key in (*asked, "stat")) for _, entities in scans}
+    kinds = {tuple(map(scan.entities.get, asked)) for scan in scans}
     marks = [
-        (path, entities)
-        for path, entities in every
-        if path.name.endswith("_qc.json") and tuple(map(entities.get, (*asked, "stat"))) in kinds
+        scan
+        for scan in every
+        if scan.path.name.endswith("_qc.json") and tuple(map(scan.entities.get, asked)) in kinds
     ]
-    scans = _prefer_combined(scans, own=bool(marks))
     labels = {names.bare(label, "sub") for label in selection.participant_label}
-    if absent := labels - {entities["sub"] for _, entities in scans + marks}:
+    if absent := labels - {scan.entities["sub"] for scan in scans + marks}:
         raise InputError(f"{root} has no such matrices for sub-{listing(sorted(absent))}.")
-    sidecars = [read_json(path.with_suffix(".json")) for path, _ in scans]
-    _refuse_mixed(scans, sidecars)
-    figures = [
-        own.get("Quality") or _foreign_quality(*scan)
-        for scan, own in zip(scans, sidecars, strict=True)
-    ]
-    unused = [
-        {ID: f"sub-{entities['sub']}", "scan": _run_name(entities), "reason": verdict["reason"]}
-        for path, entities in marks
-        if (verdict := read_json(path)["Quality"])["status"] != "used"
-    ]
-    return Found(
-        root=root,
-        files=[path for path, _ in scans],
-        entities=[entities for _, entities in scans],
-        quality=pd.DataFrame(figures, index=range(len(scans))),
-        unused=pd.DataFrame(unused, columns=[ID, "scan", "reason"]),
-        sidecar=sidecars[0],
-    )
+    return Found(scans, marks)
 
 
 def _list(root: Path, selection: Selection) -> list[Scan]:
-    subjects = {names.bare(label, "sub") for label in selection.participant_label}
-    sessions = {names.bare(label, "ses") for label in selection.session_label}
+    filters = fmriprep.read_filters(selection)
+    if selection.task:  # Checked later, where the message can say which tasks there are.
+        del filters["task"]
+    filters.pop("desc", None)  # It names fMRIPrep's images, and here --denoise chooses.
+    subjects = {f"sub-{names.bare(label, 'sub')}" for label in selection.participant_label}
     found = []
-    for path in sorted([*root.glob("sub-*/func/sub-*"), *root.glob("sub-*/ses-*/func/sub-*")]):
-        entities = names.parse(path.name)
-        if (not subjects or entities["sub"] in subjects) and (
-            not sessions or entities.get("ses") in sessions
-        ):
+    for subject in sorted(
+        path for path in _subjects(root) if path.name in subjects or not subjects
+    ):
+        for path in fmriprep.functional_files(subject):
+            if not path.name.endswith((*_MATRICES, "_qc.json")):
+                continue
+            entities = names.parse(path.name)
             # Other programs say seg- for the atlas, and meas- or measure- for the statistic.
             for ours, theirs in (("atlas", "seg"), ("stat", "meas"), ("stat", "measure")):
-                if theirs in entities:
+                if theirs in entities and ours not in entities:
                     value = entities.pop(theirs)
                     entities[ours] = value.lower() if ours == "stat" else value
-            found.append((path, entities))
+            if names.matches(entities, filters):
+                found.append(Scan(path, entities))
     return found
 
 
 def _narrow(scans: list[Scan], key: str, asked: list[str], root: Path) -> list[Scan]:
     def plain(value: str) -> str:
-        return names.label(value).casefold().removeprefix("denoise")
+        if key == "space":
+            value = names.parse_space(value).get("space", "")
+        label = names.atlas_label(value) if key == "atlas" else names.label(value)
+        return label.casefold().removeprefix("denoise")
 
-    present = sorted({entities.get(key, "") for _, entities in scans})
-    if not asked and len(present) == 1:
+    present = sorted({scan.entities.get(key, "") for scan in scans})
+    # giga_connectome does not name its space, so it cannot be in the wrong one by name.
+    if (not asked and len(present) == 1) or (key == "space" and present == [""]):
         return scans
-    wanted = asked or [_PREFERRED.get(key, "?")]
-    chosen = [value for value in present if plain(value) in map(plain, wanted)]
-    # An atlas may be named as it was at the participant level, without its parcellation.
-    started = [value for value in present if plain(value).startswith(plain(wanted[0]))]
-    if not chosen and key == "atlas" and asked and len(started) == 1:
-        chosen = started
+    wanted = (
+        asked
+        or [value for value in _PREFERRED.get(key, []) if plain(value) in map(plain, present)][:1]
+    )
+    chosen = [value for value in present if value in wanted]
     if len(chosen) < len(wanted):
+        chosen = [value for value in present if plain(value) in map(plain, wanted)]
+    if not chosen and key == "atlas" and asked:
+        # An atlas may be named as it was at the participant level, without its parcellation.
+        start = plain(asked[0]).removesuffix("2018")
+        started = [value for value in present if plain(value).startswith(start)]
+        chosen = started if len(started) == 1 else []
+    if not chosen or len(chosen) < len(wanted):
         problem = (
             f"no matrices for {key} {listing(asked)}" if asked else "several kinds of matrices"
         )
-        raise InputError(
-            f"{root} holds {problem}. Choose with {_FLAGS[key]} from: {listing(present)}."
-        )
-    return [(path, entities) for path, entities in scans if entities.get(key, "") in chosen]
+        choices = listing(filter(None, (each.removeprefix("denoise") for each in present)))
+        remedy = f"Choose with {_FLAGS[key]} from: {choices}" if choices else f"They name no {key}"
+        raise InputError(f"{root} holds {problem}. {remedy}.")
+    return [scan for scan in scans if scan.entities.get(key, "") in chosen]
 
 
-def _run_name(entities: Entities, without: tuple[str, ...] = ()) -> str:
-    return names.build({key: entities.get(key) for key in ACQUISITION if key not in without})
+def one_for_each_scan(scans: list[Scan], must_be_combined: bool) -> list[Scan]:
+    """Use the matrix of the runs combined, or where none was written each run's.
 
-
-def _prefer_combined(scans: list[Scan], own: bool) -> list[Scan]:
-    """Use the matrix of the runs combined. Where another program wrote none, use each run."""
+    Files of different kinds are refused, as they would be averaged like repeated scans.
+    """
+    _refuse_kinds(scans)
     groups = defaultdict(list)
-    for path, entities in scans:
-        groups[_run_name(entities, without=("run", "dir"))].append((path, entities))
+    for scan in scans:
+        groups[names.run_name(scan.entities, without=("run", "dir"))].append(scan)
     chosen, unfinished = [], []
     for name, members in groups.items():
-        whole = [scan for scan in members if not {"run", "dir"} & set(scan[1])]
-        if len(whole) > 1:
-            files = listing(path.name for path, _ in whole)
-            raise InputError(f"{name} has several matrices ({files}). Remove all but one.")
-        unfinished += [name] * (own and not whole)
+        whole = [scan for scan in members if not {"run", "dir"} & set(scan.entities)]
         chosen += whole or members
+        if must_be_combined and not whole:
+            unfinished.append(name)
     if unfinished:
         raise InputError(
             f"The participant level did not finish {listing(unfinished)}. Run it again."
@@ -171,49 +159,37 @@ def _prefer_combined(scans: list[Scan], own: bool) -> list[Scan]:
     return chosen
 
 
-def _refuse_mixed(scans: list[Scan], sidecars: list[dict[str, Any]]) -> None:
+def _refuse_kinds(scans: list[Scan]) -> None:
+    """People may differ in how they were scanned or resampled, but not in any other entity."""
+    personal = {*ACQUISITION, "space", "cohort", "res", "den"}
+    first_of: dict[tuple[str | None, ...], Scan] = {}
+    for scan in scans:
+        twin = first_of.setdefault(tuple(map(scan.entities.get, _REPEATS)), scan)
+        other, allowed = (scans[0], personal) if twin is scan else (twin, set())
+        keys = sorted({key for key, _ in scan.entities.items() ^ other.entities.items()} - allowed)
+        if keys:
+            long = {short: name for name, short in names.SHORT.items()}.get(keys[0], keys[0])
+            value = other.entities.get(keys[0]) or scan.entities[keys[0]]
+            raise InputError(
+                f"{other.path.name} and {scan.path.name} are different kinds of matrix. Choose one "
+                f'with a --bids-filter-file that holds {{"bold": {{"{long}": "{value}"}}}}.'
+            )
+        if twin is not scan:
+            raise InputError(f"{twin.path} and {scan.path.name} are of one scan. Remove one.")
+
+
+def read_sidecars(scans: list[Scan]) -> list[dict[str, Any]]:
+    """Read the matrices' sidecars, refusing matrices that were made with different settings."""
+
     def made_with(sidecar: dict[str, Any]) -> dict[str, Any]:
         return {"atlas": sidecar.get("AtlasChecksum"), **sidecar.get("Settings", {})}
 
+    sidecars = [read_json(scan.path.with_suffix(".json")) for scan in scans]
     first = made_with(sidecars[0])
-    for (path, _), other in zip(scans, map(made_with, sidecars), strict=True):
+    for scan, other in zip(scans, map(made_with, sidecars), strict=True):
         if keys := [key for key in first | other if first.get(key) != other.get(key)]:
             raise InputError(
-                f"{path.name} and {scans[0][0].name} were made with different settings "
+                f"{scan.path.name} and {scans[0].path.name} were made with different settings "
                 f"({listing(keys)}). Run the participant level again for everyone, with one set."
             )
-
-
-def _foreign_quality(path: Path, entities: Entities) -> dict[str, float]:
-    """Average the mean FD that XCP-D or giga_connectome recorded for a matrix's runs."""
-    values = []
-    for other in sorted(path.parent.iterdir()):
-        theirs = names.parse(other.name)
-        if any(theirs.get(key) != entities[key] for key in ACQUISITION if key in entities):
-            continue
-        if other.name.endswith(("_qc.tsv", "_qc.csv")):
-            require(other)
-            table = pd.read_csv(other, sep="\t" if other.suffix == ".tsv" else ",")
-            values += [table[key].mean() for key in _OTHER_MOTION if key in table]
-        elif other.name.endswith("_timeseries.json"):
-            values += [value for key, value in read_json(other).items() if key in _OTHER_MOTION]
-    if not values:
-        for other in path.parent.glob(f"{_run_name(entities)}*_motion.tsv"):
-            values += (
-                pd.read_csv(other, sep="\t").filter(["framewise_displacement"]).mean().tolist()
-            )
-    return {"mean_fd": float(np.mean(values))} if values else {}
-
-
-def stored_atlas(root: Path, name: str, space: str | None) -> Atlas | None:
-    """Load the atlas that a dataset keeps beside its matrices, if it does."""
-    ours = root.glob(f"tpl-{space}/anat/tpl-{space}_*atlas-{name}_dseg.*")
-    for path in [*sorted(ours), *sorted(root.glob(f"atlases/atlas-{name}/*_dseg.*"))]:
-        entities = names.parse(path.name)
-        own_space = entities.get("tpl", entities.get("space"))
-        if path.suffix in (".tsv", ".json") or (space and own_space and own_space != space):
-            continue
-        atlas = read_atlas(path, next(path.parent.glob(f"*atlas-{name}_dseg.tsv"), None))
-        description = read_json(root / f"atlas-{name}_description.json")
-        return replace(atlas, name=name, space=own_space, description=description)
-    return None
+    return sidecars

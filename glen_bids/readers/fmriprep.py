@@ -16,6 +16,8 @@ from glen_bids.readers.text import read_json, require
 FORMATS = {".nii.gz": "volume", ".nii": "volume", ".dtseries.nii": "cifti", ".func.gii": "gifti"}
 _PREFERRED_SPACES = ("MNI152NLin6Asym", "MNI152NLin2009cAsym")
 AROMA = "smoothAROMAnonaggr"
+_ANY, _ABSENT = ("*", "<Query.ANY: 2>"), (None, "<Query.NONE: 1>")
+"""How filter files say so, by hand and as fMRIPrep writes them back."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Run:
     @property
     def name(self) -> str:
         """The run's acquisition entities, for messages."""
-        return names.build({key: self.entities.get(key) for key in ACQUISITION})
+        return names.run_name(self.entities)
 
     @property
     def sources(self) -> list[Path]:
@@ -64,7 +66,25 @@ def find_root(bids_dir: Path) -> Path:
 
 def _subject_folders(root: Path) -> Iterator[str]:
     with os.scandir(root) as entries:
-        yield from (each.name for each in entries if each.name.startswith("sub-") and each.is_dir())
+        yield from (
+            each.name for each in entries if names.is_folder(each.name, "sub") and each.is_dir()
+        )
+
+
+def functional_folders(subject: Path) -> list[Path]:
+    """List a subject's func/ folders: its own and its sessions', but no copy or backup."""
+    sessions = [path for path in sorted(subject.glob("ses-*")) if names.is_folder(path.name, "ses")]
+    return [path / "func" for path in (subject, *sessions) if (path / "func").is_dir()]
+
+
+def functional_files(subject: Path) -> list[Path]:
+    """List the files in those folders that have a BIDS name, for this subject and session."""
+    files = []
+    for folder in functional_folders(subject):
+        start = re.escape("_".join([subject.name, *folder.parent.relative_to(subject).parts]))
+        pattern = re.compile(start + r"(_[a-z]+-[^_\s]+)*_[a-zA-Z0-9]+(\.[a-z0-9]+)+")
+        files += sorted(path for path in folder.iterdir() if pattern.fullmatch(path.name))
+    return files
 
 
 def _is_preprocessed(root: Path) -> bool:
@@ -75,8 +95,8 @@ def _is_preprocessed(root: Path) -> bool:
     if made_by.startswith(("xcp", "glen", "giga", "mriqc")):
         return False
     for number, folder in enumerate(_subject_folders(root)):
-        for path in (root / folder).glob("**/func/*_bold.*"):
-            if re.search(rf"_desc-(preproc|{AROMA})_|_space-fs", path.name):
+        for path in functional_files(root / folder):
+            if re.search(rf"(_desc-(preproc|{AROMA})|_space-fs.*)_bold\.", path.name):
                 return True
         if number > 50 and "prep" not in made_by:
             break
@@ -102,15 +122,31 @@ def find_subjects(root: Path, labels: tuple[str, ...]) -> list[str]:
     return asked
 
 
-def read_filters(selection: Selection, path: Path | None) -> dict[str, Any]:
-    """Return a pybids query from the options and a filter file. null is 'absent' and * is 'any'."""
+def read_filter_file(path: Path | None) -> dict[str, Any]:
+    """Return a filter file's 'bold' entry. Each value is '*', or a list with None for absent."""
+    if not path:
+        return {}
+    require(path)
+    content = read_json(path)
+    entry = content.get("bold", {k: v for k, v in content.items() if not isinstance(v, dict)})
+    if not isinstance(entry, dict):
+        raise InputError(f"The 'bold' entry of {path} must be a JSON object.")
     filters: dict[str, Any] = {}
-    if path:
-        require(path)
-        content = read_json(path)
-        filters = content.get("bold", {k: v for k, v in content.items() if not isinstance(v, dict)})
-        if not isinstance(filters, dict):
-            raise InputError(f"The 'bold' entry of {path} must be a JSON object.")
+    for key, value in entry.items():
+        values = value if isinstance(value, list) else [value]
+        # These choose among raw files, and fMRIPrep's output is named without regard to them.
+        raw = key in ("datatype", "suffix", "extension", "echo", "part")
+        if not raw and "<Query.OPTIONAL: 3>" not in values:
+            some = [None if each in _ABSENT else each for each in values]
+            filters[key] = "*" if any(each in _ANY for each in values) else some
+    return filters
+
+
+def read_filters(selection: Selection) -> dict[str, Any]:
+    """Return a pybids query from the options and the filter file."""
+    filters = read_filter_file(selection.bids_filter_file)
+    space = names.parse_space(selection.space or "")
+    filters |= {key: [space[key]] for key in ("cohort", "res", "den") if key in space}
     for key, prefix, values in (
         ("task", "task", selection.task),
         ("session", "ses", selection.session_label),
@@ -130,55 +166,72 @@ def find_runs(query: tuple[Path, dict[str, Any], str], subject: str) -> list[Run
     layout = BIDSLayout(
         root / subject, validate=False, config=["bids", "derivatives"], indexer=indexer
     )
-    special = {None: Query.NONE, "*": Query.ANY}
+    # pybids does not index cohort-, and takes res-2 and res-02 for different things.
+    later = {key: filters[key] for key in filters if key in ("cohort", "res", "resolution")}
     asked = {
-        {"resolution": "res", "density": "den"}.get(key, key): (
-            value if isinstance(value, list) else special.get(value, value)
+        {"density": "den"}.get(key, key): (
+            Query.ANY if values == "*" else [Query.NONE if v is None else v for v in values]
         )
-        for key, value in filters.items()
+        for key, values in filters.items()
+        if key not in later
     }
-    cohort = asked.pop("cohort", None)  # pybids does not index it.
     try:
-        found = layout.get(**{**asked, "suffix": "bold", "extension": list(FORMATS)})
-    except ValueError as error:
+        found = layout.get(**asked, suffix="bold", extension=list(FORMATS))
+    except (ValueError, TypeError) as error:
         raise InputError(f"The filter file cannot be used: {error}") from None
-    runs = []
+    own, runs = {path: names.parse(path.name) for path in functional_files(root / subject)}, []
     for each in found:
         path = root / subject / Path(each.path).relative_to(layout.root)
-        entities, kind = names.parse(path.name), FORMATS[each.entities["extension"]]
+        if path not in own or not names.matches(entities := own[path], later):
+            continue
+        kind = FORMATS[each.entities["extension"]]
         wanted = desc if kind == "volume" or desc == AROMA else None
         if entities.get("desc", wanted if wanted is None else "") not in (wanted, desc):
             continue
         # A single echo is never the combined run, and the right hemisphere goes with the left.
         skipped = entities.get("hemi") == "R" or entities.get("part", "mag") != "mag"
-        skipped |= "echo" in entities and "space" not in entities
-        if not skipped and (cohort is None or entities.get("cohort") == str(cohort)):
-            runs.append(_gather(path, entities, kind))
+        if not skipped and not ("echo" in entities and "space" not in entities):
+            runs.append(_gather(root, path, kind, own))
     return runs
 
 
-def _gather(path: Path, entities: Entities, kind: str) -> Run:
+def _gather(root: Path, path: Path, kind: str, files: dict[Path, Entities]) -> Run:
     """Name a run's companions exactly, never by resemblance."""
-    siblings = {each.name: names.parse(each.name) for each in sorted(path.parent.iterdir())}
+    entities = files[path]
 
     def first(pattern: str, *keys: str) -> Path | None:
-        for name, theirs in siblings.items():
-            if re.search(pattern, name) and all(theirs.get(k) == entities.get(k) for k in keys):
-                return path.with_name(name)
-        return None
+        fitting = [
+            other
+            for other, theirs in files.items()
+            if re.search(pattern, other.name)
+            and all(theirs.get(key) == entities.get(key) for key in keys)
+        ]
+        return min(fitting, key=lambda other: len(files[other].keys() - entities), default=None)
 
     # Multi-echo runs share one table, which some versions named after the first echo.
     table, run = r"_desc-confounds_(timeseries|regressors)\.tsv$", ACQUISITION[:-2]
     confounds = first(table, *ACQUISITION) or first(table, *run)
     mask = first(r"_desc-brain_mask\.nii(\.gz)?$", *ACQUISITION, "space", "cohort", "res")
-    images = [path, path.with_name(path.name.replace("hemi-L", "hemi-R"))][: 1 + (kind == "gifti")]
+    right = [path.with_name(path.name.replace("hemi-L", "hemi-R"))] if kind == "gifti" else []
     stem = path.name.split(".")[0]
     sidecars = [path.with_name(stem + ending) for ending in (".json", ".dtseries.json")]
     sidecars += filter(None, [first(r"_desc-preproc_bold\.json$", *ACQUISITION)])
+    sidecars = list(dict.fromkeys([*sidecars, *_inherited(root, path, entities)]))
     own = {key: value for key, value in entities.items() if key not in ("desc", "hemi")}
     return Run(
-        own, kind, tuple(images), tuple(sidecars), mask if kind == "volume" else None, confounds
+        own, kind, (path, *right), tuple(sidecars), mask if kind == "volume" else None, confounds
     )
+
+
+def _inherited(root: Path, path: Path, entities: Entities) -> list[Path]:
+    """List the sidecars that apply to an image by BIDS's inheritance, the closest first."""
+    return [
+        sidecar
+        for folder in path.parents[: len(path.relative_to(root).parts)]
+        for sidecar in sorted(folder.glob("*bold.json"), key=lambda each: -len(each.name))
+        if re.fullmatch(r"([a-z]+-[^_]+_)*bold\.json", sidecar.name)
+        and names.parse(sidecar.name).items() <= entities.items()
+    ]
 
 
 def spaces_by_preference(runs: list[Run]) -> list[tuple[str, str]]:
@@ -191,9 +244,9 @@ def spaces_by_preference(runs: list[Run]) -> list[tuple[str, str]]:
 def one_of_each(runs: list[Run], space: str, kind: str) -> tuple[list[Run], list[str]]:
     """Choose one resolution of each run in a space. Also name the runs that are not in it."""
 
-    def preference(run: Run) -> tuple[bool, str, str]:
+    def preference(run: Run) -> tuple[bool, str, int, str]:
         grid = run.entities.get("res", run.entities.get("den", ""))
-        return grid not in ("2", "02", "91k"), grid, run.images[0].name
+        return grid not in ("2", "02", "91k"), grid, len(run.entities), run.images[0].name
 
     chosen: dict[str, Run] = {}
     for run in sorted(runs, key=preference):

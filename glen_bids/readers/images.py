@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 from xml.parsers.expat import ExpatError
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
 from isal import igzip, isal_zlib
+from nibabel.gifti.parse_gifti_fast import read_data_block
 
 from glen_bids.arrays import Array
 from glen_bids.errors import InputError
@@ -21,8 +23,12 @@ from glen_bids.readers.text import read_json, require
 
 MAX_VOXELS = 100_000_000
 _CIFTI_FRAMES = 128
+_SECONDS = {16: 1e-3, 24: 1e-6}
+"""The length of NIfTI's shorter time units, by their codes."""
 _DAMAGE: tuple[Any, ...] = (
     EOFError,
+    ElementTree.ParseError,
+    KeyError,
     ExpatError,
     OSError,
     ValueError,
@@ -40,6 +46,7 @@ class Bold:
 
     ``frames()`` yields flat frames as stored; ``scaling`` is their slope and intercept. One of
     ``grid`` (shape and affine), ``grayordinates`` and ``vertices`` says what the positions are.
+    ``header_tr`` is the repetition time in seconds, where the header states one.
     """
 
     n_frames: int
@@ -49,6 +56,7 @@ class Bold:
     grid: tuple[tuple[int, ...], Array] | None = None
     grayordinates: nib.cifti2.BrainModelAxis | None = None
     vertices: dict[str, int] | None = None
+    header_tr: float | None = None
 
 
 @contextmanager
@@ -90,18 +98,14 @@ def _is_invertible(affine: Array | None) -> bool:
 
 def open_bold(run: Run) -> Bold:
     """Read the headers and the mask of a run."""
-    path, image = run.images[0], load(run.images[0])
     if run.format == "gifti":
-        with reading(path):
-            sides = [_surface_frames(each) for each in (image, load(run.images[1]))]
-            values = np.hstack(sides)
-        counts = {side: each.shape[1] for side, each in zip("LR", sides, strict=True)}
-        return Bold(
-            len(values), lambda: iter(values), np.ones(values.shape[1], bool), vertices=counts
-        )
+        return _open_surfaces(run.images)
+    path, image = run.images[0], load(run.images[0])
     if run.format == "cifti":
-        frames, axis = partial(_dense_frames, path), image.header.get_axis(1)
-        return Bold(image.shape[0], frames, np.ones(len(axis), bool), grayordinates=axis)
+        series, axis = image.header.get_axis(0), image.header.get_axis(1)
+        step = series.step if getattr(series, "unit", "") == "SECOND" else None
+        frames, mask = partial(_dense_frames, path), np.ones(len(axis), bool)
+        return Bold(image.shape[0], frames, mask, grayordinates=axis, header_tr=step)
     shape = image.shape[:3]
     if image.ndim != 4 or np.prod(shape, dtype=float) > MAX_VOXELS:
         raise InputError(
@@ -119,9 +123,15 @@ def open_bold(run: Run) -> Bold:
             raise InputError(f"{run.mask} is not on the same grid as its run.")
     proxy = image.dataobj
     frames = partial(_volumes, path, proxy)
-    return Bold(
-        image.shape[3], frames, mask.ravel("F"), (proxy.slope, proxy.inter), (shape, image.affine)
-    )
+    scaling, grid = (proxy.slope, proxy.inter), (shape, image.affine)
+    return Bold(image.shape[3], frames, mask.ravel("F"), scaling, grid, header_tr=_header_tr(image))
+
+
+def _header_tr(image: Any) -> float | None:
+    step, unit = float(image.header["pixdim"][4]), int(image.header["xyzt_units"]) & 0x38
+    if not unit and step in (0, 1):  # Nobody set it.
+        return None
+    return step * _SECONDS.get(unit, 1)
 
 
 def _volumes(path: Path, proxy: Any) -> Iterator[Array]:
@@ -142,8 +152,51 @@ def _dense_frames(path: Path) -> Iterator[Array]:
             yield from np.ascontiguousarray(image.dataobj[start : start + _CIFTI_FRAMES])
 
 
-def _surface_frames(image: Any) -> Array:
-    return np.column_stack([array.data for array in image.darrays]).T
+def _open_surfaces(paths: tuple[Path, ...]) -> Bold:
+    left, right = shapes = [_surface_shape(path) for path in paths]
+    if left[0] != right[0]:
+        raise InputError(f"{paths[0]} has {left[0]} frames, and its right side has {right[0]}.")
+
+    def frames() -> Iterator[Array]:
+        sides = (_surface_frames(*each) for each in zip(paths, shapes, strict=True))
+        return map(np.concatenate, zip(*sides, strict=True))
+
+    counts = {"L": left[1], "R": right[1]}
+    return Bold(left[0], frames, np.ones(left[1] + right[1], bool), vertices=counts)
+
+
+def _surface_shape(path: Path) -> tuple[int, int]:
+    """Read (frames, vertices) from the start of a GIfTI, which has one array or one a frame."""
+    with reading(path), path.open("rb") as stream:
+        tags = (element for _, element in ElementTree.iterparse(stream, ["start"]))
+        n_arrays = int(next(tags).get("NumberOfDataArrays", 0))
+        if (first := next((each for each in tags if each.tag == "DataArray"), None)) is None:
+            raise EOFError("it holds no data")
+        return n_arrays * int(first.get("Dim1", 1)), int(first.get("Dim0", 0))
+
+
+def _surface_frames(path: Path, shape: tuple[int, int]) -> Iterator[Array]:
+    """Have nibabel decode one array at a time. Opening the file would decode them all."""
+    done = 0
+    with reading(path), path.open("rb") as stream:
+        for _, element in ElementTree.iterparse(stream):
+            if element.tag != "DataArray":
+                continue
+            array = nib.gifti.GiftiDataArray(
+                datatype=element.get("DataType"),
+                encoding=element.get("Encoding"),
+                endian=element.get("Endian"),
+                ordering=element.get("ArrayIndexingOrder"),
+                ext_fname=element.get("ExternalFileName", ""),
+                ext_offset=int(element.get("ExternalFileOffset") or 0),
+            )
+            array.dims = [shape[1], int(element.get("Dim1", 1))]
+            values = read_data_block(array, str(path), element.findtext("Data"), False)
+            element.clear()
+            if (done := done + array.dims[1]) <= shape[0]:
+                yield from values.T
+        if done != shape[0]:
+            raise EOFError(f"it holds {done} frames, and announces {shape[0]}")
 
 
 def repetition_time(run: Run) -> float:

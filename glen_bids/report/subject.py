@@ -1,53 +1,60 @@
 """A subject's page. Its pictures are plain bitmaps, so that drawing costs next to nothing."""
 
 from io import BytesIO
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from nibabel import orientations
 from PIL import Image
 
-from glen_bids import palette
+from glen_bids import names, palette
 from glen_bids.arrays import Array
 from glen_bids.connectome.regions import Membership
 from glen_bids.connectome.strategies import Plan
 from glen_bids.readers.images import Bold
 from glen_bids.report.html import inline, render
+from glen_bids.writers.subject import RunOutputs
 
 _SLICE_HEIGHT = 220
 _OUTLINE = (0, 158, 115)
 
 
-def subject_page(subject: str, sections: list[str], notes: list[str]) -> str:
-    """Join the sections of a subject's runs."""
-    return render("subject.html", title=subject, sections=sections, notes=notes)
+def subject_page(subject: str, sections: list[str], failures: list[str]) -> str:
+    """Join the sections of a subject's runs, after any failures that have no section."""
+    return render("subject.html", title=subject, sections=sections, failures=failures)
 
 
 def run_section(
-    name: str,
-    figures: dict[str, Any],
-    bold: Bold,
-    members: Membership,
-    plan: Plan,
-    motion: Array,
-    signals: Array,
-    matrix: Array,
+    outputs: RunOutputs, figures: dict[str, Any], notes: list[str], pictures: dict[str, Any]
 ) -> str:
-    """Draw one run: the atlas over its image, its motion, its signals and its matrix."""
+    """Say what became of one run under one atlas and strategy, with whatever could be drawn."""
+    run = names.build(outputs.entities, sub=None)
+    heading = f"{run}: {outputs.atlas.name}, {outputs.desc}, {outputs.statistic}"
+    return render("run.html", heading=heading, figures=figures, notes=notes, pictures=pictures)
+
+
+def input_pictures(
+    bold: Bold, members: Membership, plan: Plan, motion: Array, thresholds: dict[str, float]
+) -> dict[str, Any]:
+    """Draw the atlas over a run's image, and its motion against some named thresholds in mm."""
+    highest = np.nan_to_num(motion).max()
+    shown = {name: value for name, value in thresholds.items() if value <= max(1, 2 * highest)}
+    top = 1.1 * max(0.1, highest, *shown.values())
+    return {
+        "slices": _png(_slices(bold, members, int(plan.kept.argmax()))) if bold.grid else None,
+        "motion": [(k + 0.5, 1 - mm / top) for k, mm in enumerate(motion) if np.isfinite(mm)],
+        "thresholds": [(name, mm, 1 - mm / top) for name, mm in shown.items()],
+        "top": top,
+        "censored": np.flatnonzero(~plan.kept),
+    }
+
+
+def result_pictures(signals: Array, plan: Plan, matrix: Array) -> dict[str, Any]:
+    """Draw a run's (frames, regions) signals and its matrix."""
     kept = signals[plan.kept]
     carpet = ((signals - kept.mean(axis=0)) / kept.std(axis=0).clip(1e-12)).T
-    top = max(0.5, np.nan_to_num(motion).max())
-    return render(
-        "run.html",
-        name=name,
-        figures=figures,
-        slices=_png(_slices(bold, members)) if bold.grid else None,
-        motion=[(k + 0.5, 1 - value / top) for k, value in enumerate(motion) if np.isfinite(value)],
-        top=top,
-        censored=np.flatnonzero(~plan.kept),
-        carpet=_png(_diverging(carpet / 2.5)),
-        matrix=_png(_diverging(matrix)),
-    )
+    return {"carpet": _png(_diverging(carpet / 2.5)), "matrix": _png(_diverging(matrix))}
 
 
 def _diverging(values: Array) -> Array:
@@ -58,13 +65,14 @@ def _diverging(values: Array) -> Array:
     return np.asarray(255 * np.nan_to_num(colours, nan=0.6))
 
 
-def _slices(bold: Bold, members: Membership) -> Array:
-    """Cut the first volume three ways, with the left on the left, and outline the regions."""
+def _slices(bold: Bold, members: Membership, number: int) -> Array:
+    """Cut one volume three ways, with the left on the left, and outline the regions."""
     assert bold.grid is not None
     shape, affine = bold.grid
     nodes = np.full(len(bold.mask), -1)
     nodes[members.positions] = members.nodes
-    first = np.nan_to_num(next(bold.frames()).astype(float)) * bold.scaling[0] + bold.scaling[1]
+    frame = next(islice(bold.frames(), number, None))
+    first = np.nan_to_num(frame.astype(float)) * bold.scaling[0] + bold.scaling[1]
     grey = (255 * first / max(np.quantile(first[bold.mask], 0.99), 1e-12)).clip(0, 255)
     turn = orientations.io_orientation(affine)
     grey, nodes = (

@@ -9,7 +9,7 @@ import pandas as pd
 from glen_bids.errors import InputError, listing
 from glen_bids.inference.followup.replication import compare, confirm_in
 from glen_bids.inference.results import Subnetwork
-from glen_bids.options.data import AtlasOptions, MatrixOptions, Selection
+from glen_bids.options.data import AtlasOptions, MatrixOptions
 from glen_bids.options.inference import Settings
 from glen_bids.readers.analyses import Analysis, read_analysis
 from glen_bids.readers.derivatives import has_matrices
@@ -93,8 +93,9 @@ def _second_study(
 ) -> Study:
     if matrices.is_dir() and has_matrices(matrices):
         chosen = second.sidecar.get("Selection", {})
+        values = chosen | {"participants": participants}
         return derivatives.from_derivatives(
-            matrices, matrices, participants, Selection.pick(chosen), chosen.get("atlas"), workers
+            matrices, matrices, values, chosen.get("atlas"), workers
         )
     reading = replace(reading, fisher_z=reading.fisher_z or second.sidecar["FisherZ"])
     return studies.from_matrices(matrices, participants, reading, AtlasOptions(), workers)

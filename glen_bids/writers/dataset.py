@@ -61,8 +61,8 @@ def check_output(output: Path, *inputs: Path) -> None:
 
 def write_root(
     output: Path, atlases: list[Atlas], source: Path | None = None, renew: bool = False
-) -> list[Path]:
-    """Write the shared files, and return those of an atlas that were left because they are edited.
+) -> list[str]:
+    """Write the shared files, and say which of an atlas's were left because they are edited.
 
     Subjects' files rest on the stored atlases and on the link to ``source``, so only the
     participant level may ``renew`` those. Jobs that run at once write the same bytes.
@@ -108,7 +108,10 @@ def _atlas_path(output: Path, atlas: Atlas, ending: str, **more: str) -> Path:
 
 
 def _atlas_files(output: Path, atlas: Atlas) -> Files:
-    description = {"Name": atlas.name, "License": "As stated by the atlas's authors"}
+    description: dict[str, Any] = {
+        "Name": atlas.name,
+        "License": "As stated by the atlas's authors",
+    }
     description |= atlas.description | {"Notes": list(atlas.notes) or None}
     files = {output / f"atlas-{atlas.name}_description.json": as_json(description)}
     path, numbers = partial(_atlas_path, output, atlas), atlas.codes

@@ -64,14 +64,14 @@ class Record:
         with self._recording(files, stale):
             commit(files, stale)
 
-    def offer(self, files: Mapping[Path, bytes]) -> list[Path]:
-        """Write files that the user is free to make their own. Return those that they have."""
+    def offer(self, files: Mapping[Path, bytes]) -> list[str]:
+        """Write files that the user is free to make their own. Say which they have."""
         theirs = self._in_the_way(files)
         free = {path: content for path, content in files.items() if path not in theirs}
         with self._recording(free, []):
             for path in free:  # One by one, so that jobs that run at once never miss any.
                 commit({path: free[path]})
-        return theirs
+        return [f"{path.name} has been edited, so it was left as it is." for path in theirs]
 
     def discard(self) -> None:
         """Remove every file that is still ours."""

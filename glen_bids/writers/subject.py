@@ -9,6 +9,7 @@ import pandas as pd
 from glen_bids import names
 from glen_bids.arrays import Array
 from glen_bids.atlas.regions import Atlas
+from glen_bids.writers.dataset import matrix_fields
 from glen_bids.writers.files import Files, as_columns, as_json, as_tsv
 
 
@@ -62,7 +63,7 @@ class RunOutputs:
     @property
     def results(self) -> list[Path]:
         """The files that exist only if the run was used."""
-        return [self.page, *with_sidecars(self.matrix, self.series)]
+        return with_sidecars(self.matrix, self.series)
 
     def data_files(
         self, signals: Array, coverage: Array, matrix: Array, sidecar: dict[str, Any]
@@ -75,7 +76,15 @@ class RunOutputs:
             self.series: as_columns(signals, regions),
             self.coverage.with_suffix(".json"): as_json(shared),
             self.coverage: as_tsv(pd.DataFrame({"Node": regions, "coverage": coverage})),
-            **matrix_files(self.matrix, matrix, regions, sidecar),
+            **self.matrix_files(self.matrix, matrix, sidecar),
+        }
+
+    def matrix_files(self, path: Path, matrix: Array, sidecar: dict[str, Any]) -> Files:
+        """Encode the run's matrix or the combined one, after its sidecar."""
+        fields = matrix_fields(self.output, self.atlas, self.statistic, valid_diagonal=True)
+        return {
+            path.with_suffix(".json"): as_json(fields | sidecar),
+            path: as_columns(matrix, self.atlas.names, margin=True),
         }
 
     def quality_files(self, figures: dict[str, Any], sidecar: dict[str, Any]) -> Files:
@@ -85,14 +94,6 @@ class RunOutputs:
             self.mark.with_suffix(".tsv"): as_tsv(row),
             self.mark: as_json(sidecar | {"Quality": figures}),
         }
-
-
-def matrix_files(path: Path, matrix: Array, regions: list[str], sidecar: dict[str, Any]) -> Files:
-    """Encode a matrix, after its sidecar."""
-    return {
-        path.with_suffix(".json"): as_json(sidecar),
-        path: as_columns(matrix, regions, margin=True),
-    }
 
 
 def with_sidecars(*tables: Path) -> list[Path]:
