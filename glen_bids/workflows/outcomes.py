@@ -6,12 +6,13 @@ without one, each run is checked against its own sidecar.
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from glen_bids.readers.text import read_json
 from glen_bids.writers.files import as_json, commit, sweep
-from glen_bids.writers.record import FOLDER
+from glen_bids.writers.record import FOLDER, Record, digest
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,13 @@ def _receipt(output: Path, subject: str) -> Path:
 
 
 def save_receipt(
-    output: Path, subject: str, basis: dict[str, Any], outcomes: list[Outcome], files: list[Path]
+    output: Path, basis: dict[str, Any], outcomes: list[Outcome], records: list[Record]
 ) -> None:
-    """Note how a subject's runs ended, and the ``files`` that exist now.
+    """Note how a subject's runs ended, and the state of its record and then of the shared ones.
 
     ``basis`` holds the ``request``, the ``space`` that was chosen and the `times_of` ``inputs``.
     """
-    path = _receipt(output, subject)
     if any(each.status == "failed" for each in outcomes):
-        commit({}, stale=[path])
         return
     ended = [
         asdict(each)
@@ -66,18 +65,21 @@ def save_receipt(
         | {"files": [file.relative_to(output) for file in each.files]}
         for each in outcomes
     ]
-    sizes = {str(file.relative_to(output)): file.stat().st_size for file in files if file.exists()}
-    commit({path: as_json(basis | {"outputs": sizes, "outcomes": ended})})
+    states = {record.name: _state(record) for record in records}
+    path = _receipt(output, records[0].name)
+    commit({path: as_json(basis | {"records": states, "outcomes": ended})})
     sweep([path])
 
 
-def void_receipt(output: Path, subject: str) -> None:
-    """Remove a subject's receipt, before any of its outputs changes."""
-    commit({}, stale=[_receipt(output, subject)])
+def _state(record: Record) -> str:
+    """Digest what a record lists and which of that exists. Any write changes the record first."""
+    listed = [(path.name, known, path.exists()) for path, known in record.read().items()]
+    return digest(repr(listed).encode())
 
 
 def outcomes_if_current(output: Path, subjects: list[str], request: str) -> list[Outcome] | None:
     """Return the outcomes of an earlier run of this request, if nothing has changed since."""
+    state = cache(lambda name: _state(Record(output, name)))
     outcomes, spaces = [], set()
     for subject in subjects:
         receipt = read_json(_receipt(output, subject))
@@ -85,8 +87,7 @@ def outcomes_if_current(output: Path, subjects: list[str], request: str) -> list
             return None
         if times_of(map(Path, receipt["inputs"])) != receipt["inputs"]:
             return None
-        sizes = {output / name: size for name, size in receipt["outputs"].items()}
-        if not all(path.exists() and path.stat().st_size == sizes[path] for path in sizes):
+        if any(state(name) != then for name, then in receipt["records"].items()):
             return None
         spaces.add(receipt["space"])
         for each in receipt["outcomes"]:

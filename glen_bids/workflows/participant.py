@@ -20,8 +20,7 @@ from glen_bids.workflows.outcomes import (
     Outcome,
     outcomes_if_current,
     save_receipt,
-    times_of,
-    void_receipt,
+    times_of
 )
 from glen_bids.writers.dataset import check_output, write_root
 from glen_bids.writers.files import as_json
@@ -80,8 +79,6 @@ def run_participant(
             ended[subject] = [Outcome(subject, status, "no run matches")]
     _check_files(job, [run for runs in work.values() for run in runs])
 
-    for subject in subjects:
-        void_receipt(output, subject)
     notes = write_root(output, chosen, root, renew=True)
     notes += [note for atlas in chosen for note in atlas.notes]
     done = workers.map(process_subject, job, list(work.values()), "Subjects", processes)
@@ -89,13 +86,12 @@ def run_participant(
         ended[subject] += [replace(each, notes=(*notes, *each.notes)) for each in own]
 
     shared = ["dataset", *(names.build({"tpl": space, "atlas": each.name}) for each in chosen)]
-    written = [path for name in shared for path in Record(output, name).read()]
     for subject in subjects:
         read = [path for run in work.get(subject, []) for path in run.sidecars]
         read += [path.absolute() for atlas in chosen for path in atlas.files]
         basis = {"request": request, "space": space, "inputs": times_of(read) | times[subject]}
-        files = [*written, *Record(output, subject).read()]
-        save_receipt(output, subject, basis, ended[subject], files)
+        records = [Record(output, name) for name in (subject, *shared)]
+        save_receipt(output, basis, ended[subject], records)
     return [outcome for own in ended.values() for outcome in own]
 
 

@@ -22,7 +22,7 @@ def test_it_has_every_argument_of_the_parser():
 
 
 def test_both_example_invocations(tmp_path):
-    table = write_dataset(tmp_path / "demo/fmriprep") / "participants.tsv"
+    table = write_dataset(tmp_path / "demo/fmriprep", 8) / "participants.tsv"
     table.write_text(table.read_text().replace("group", "diagnosis"))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for level in ("participant", "group"):

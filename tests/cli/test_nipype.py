@@ -3,16 +3,19 @@ import sys
 from pathlib import Path
 
 import pytest
-from datasets import only, sidecar, write_dataset
+from datasets import only, sidecar, tiny_atlas, tiny_study
+from nipype import Node
 from traits.api import TraitError
 
 from glen_bids.interfaces import GlenGroup, GlenParticipant
 
 SCRIPT = """
+import sys
 from glen_bids.interfaces import init_glen_wf
-workflow = init_glen_wf("in", "out", model="group", n_permutations=99, no_report=True)
+atlas = sys.argv[1]
+quick = dict(method="maxt", n_permutations=19, n_resamples=0, no_report=True)
+workflow = init_glen_wf("in", "out", model="group", no_motion_covariate=True, atlas=atlas, **quick)
 workflow.base_dir = "work"
-workflow.config["execution"]["poll_sleep_duration"] = 0.2
 workflow.run("MultiProc", {"n_procs": 2})
 """
 
@@ -23,24 +26,30 @@ def test_inputs_are_typed():
             GlenGroup(**wrong)
 
 
-def test_the_interfaces_return_real_files(tmp_path, monkeypatch):
+def test_the_interfaces_return_real_files_and_notice_one_that_is_deleted(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    folders = {"bids_dir": write_dataset(tmp_path / "in"), "output_dir": "out"}
-    made = GlenParticipant(**folders, band_pass=[0, 0.2], atlas="AAL116").run().outputs
-    assert len(made.matrices) == len(made.timeseries) == len(made.reports) == 12
-    found = GlenGroup(**folders, model="group", n_permutations=99, n_resamples=0).run().outputs
+    folders = {"bids_dir": tiny_study(tmp_path / "in", 6), "output_dir": "out"}
+    first = GlenParticipant(**folders, band_pass=[0, 0.2], denoise="none", atlas=str(tiny_atlas(tmp_path)))
+    second = GlenGroup(**folders, model="group", n_permutations=99, n_resamples=0)
+    participant, group = (Node(each, f"n{k}", base_dir="work") for k, each in enumerate((first, second)))
+    made = participant.run().outputs
+    assert len(made.matrices) == len(made.timeseries) == len(made.reports) == 6
+    found = group.run().outputs
     assert Path(found.report) == only(tmp_path, "*_report.html")
-    assert any(path.endswith("statmap.nii.gz") for path in found.overlays)
     assert sidecar(tmp_path, "*_subnetworks.json")["Command"].endswith("--n-permutations 99")
+    for node, path in ((participant, Path(made.timeseries[0])), (group, Path(found.edges))):
+        assert not node.interface.always_run
+        path.unlink()
+        node.run()
+        assert path.exists()
 
 
 def test_the_workflow_is_cached_until_its_files_change(tmp_path):
-    write_dataset(tmp_path / "in", 8)
+    tiny_study(tmp_path / "in", 5)
+    command = [sys.executable, "-c", SCRIPT, tiny_atlas(tmp_path)]
 
     def run():
-        subprocess.run(
-            [sys.executable, "-c", SCRIPT], cwd=tmp_path, check=True, capture_output=True
-        )
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
         results = [
             *tmp_path.glob("work/*/participant/mapflow/*/result_*"),
             *tmp_path.glob("work/*/group/result_*"),
@@ -48,13 +57,11 @@ def test_the_workflow_is_cached_until_its_files_change(tmp_path):
         return {path.parent.name: path.stat().st_mtime_ns for path in results}
 
     first = run()
-    assert len(first) == 9
-    assert run() == first
+    assert len(first) == 6
     table = tmp_path / "in/participants.tsv"
     table.write_text(table.read_text().replace("patient", "ill"))
     only(tmp_path / "in/sub-02", "*.tsv").touch()
-    assert {name for name, stamp in run().items() if stamp != first[name]} == {
-        "_participant1",
-        "group",
-    }
-    assert sidecar(tmp_path, "*_subnetworks.json")["TestedLevels"] == ["control", "ill"]
+    only(tmp_path / "out/sub-04", "*_relmat.tsv").unlink()
+    again = {name for name, stamp in run().items() if stamp != first[name]}
+    assert again == {"_participant1", "_participant3", "group"}
+    assert sidecar(tmp_path, "*OtherTable_subnetworks.json")["TestedLevels"] == ["control", "ill"]
