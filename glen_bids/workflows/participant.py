@@ -16,12 +16,7 @@ from glen_bids.readers.fmriprep import Run
 from glen_bids.readers.label_images import table_beside
 from glen_bids.workers import Workers
 from glen_bids.workflows.lineage import check_same_study
-from glen_bids.workflows.outcomes import (
-    Outcome,
-    outcomes_if_current,
-    save_receipt,
-    times_of
-)
+from glen_bids.workflows.outcomes import Outcome, outcomes_if_current, save_receipt, times_of
 from glen_bids.writers.dataset import check_output, write_root
 from glen_bids.writers.files import as_json
 from glen_bids.writers.record import Record, digest

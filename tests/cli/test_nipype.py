@@ -29,15 +29,19 @@ def test_inputs_are_typed():
 def test_the_interfaces_return_real_files_and_notice_one_that_is_deleted(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folders = {"bids_dir": tiny_study(tmp_path / "in", 6), "output_dir": "out"}
-    first = GlenParticipant(**folders, band_pass=[0, 0.2], denoise="none", atlas=str(tiny_atlas(tmp_path)))
+    first = GlenParticipant(
+        **folders, band_pass=[0, 0.2], denoise="none", atlas=str(tiny_atlas(tmp_path))
+    )
     second = GlenGroup(**folders, model="group", n_permutations=99, n_resamples=0)
-    participant, group = (Node(each, f"n{k}", base_dir="work") for k, each in enumerate((first, second)))
+    participant, group = (
+        Node(each, f"n{k}", base_dir="work") for k, each in enumerate((first, second))
+    )
     made = participant.run().outputs
     assert len(made.matrices) == len(made.timeseries) == len(made.reports) == 6
     found = group.run().outputs
     assert Path(found.report) == only(tmp_path, "*_report.html")
     assert sidecar(tmp_path, "*_subnetworks.json")["Command"].endswith("--n-permutations 99")
-    for node, path in ((participant, Path(made.timeseries[0])), (group, Path(found.edges))):
+    for node, path in ((group, Path(found.edges)), (participant, Path(made.timeseries[0]))):
         assert not node.interface.always_run
         path.unlink()
         node.run()

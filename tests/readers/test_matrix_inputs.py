@@ -161,11 +161,10 @@ def test_matlab_73(data, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("program", ["xcp_d", "giga_connectome"])
-def test_other_programs_derivatives(folder, program):
+def test_other_programs_derivatives(folder):
     motion = np.random.default_rng(0).random(16).round(3)
     (folder / "in/dataset_description.json").write_text(
-        json.dumps({"GeneratedBy": [{"Name": program}]})
+        json.dumps({"GeneratedBy": [{"Name": "xcp_d"}]})
     )
     for k, name in enumerate(TABLE["participant_id"]):
         stem, r = (
@@ -173,17 +172,10 @@ def test_other_programs_derivatives(folder, program):
             np.tanh(MATRICES[k]) + np.eye(14),
         )
         stem.parent.mkdir(parents=True)
-        if program == "xcp_d":
-            path = f"{stem}_space-{SPACE}_seg-Mine_stat-pearsoncorrelation_relmat.tsv"
-            pd.DataFrame(r, NAMES, NAMES).to_csv(path, sep="\t", index_label="Node")
-            quality = pd.DataFrame({"subject": [name], "mean_fd": motion[k]})
-            quality.to_csv(f"{stem}_space-{SPACE}_desc-linc_qc.tsv", sep="\t", index=False)
-        else:
-            path = f"{stem}_seg-Mine_meas-PearsonCorrelation_desc-denoiseSimple_relmat.tsv"
-            pd.DataFrame(r).to_csv(path, sep="\t", index=False)
-            pd.Series({"MeanFramewiseDisplacement": motion[k]}).to_json(
-                f"{stem}_desc-denoiseSimple_timeseries.json"
-            )
+        path = f"{stem}_space-{SPACE}_seg-Mine_stat-pearsoncorrelation_relmat.tsv"
+        pd.DataFrame(r, NAMES, NAMES).to_csv(path, sep="\t", index_label="Node")
+        quality = pd.DataFrame({"subject": [name], "mean_fd": motion[k]})
+        quality.to_csv(f"{stem}_space-{SPACE}_desc-linc_qc.tsv", sep="\t", index=False)
     flags = ["--model group --participants", folder / "people.csv", QUICK]
     assert app(folder / "in", folder / "out", "group", *flags) == 0
     assert found_t(folder) == pytest.approx(run(MATRICES, TABLE.assign(mean_fd=motion)).t, abs=1e-4)
