@@ -28,7 +28,8 @@ SHIPPED = {"AAL90": (90, None), "AAL116": (116, None), "AAL90Spheres": (90, 10.0
 """Each shipped atlas's number of regions, and the radius of its spheres in mm."""
 _ADULT_MNI = ("MNI152", "MNIColin27", "MNI305")
 _AAL = "tpl-MNIColin27/anat/tpl-MNIColin27_atlas-AAL_res-1_dseg"
-_CITED = {
+_CITED: dict[str, dict[str, Any]] = {
+    "AAL(90|116)": {"Citation": "Tzourio-Mazoyer et al., 2002"},
     r"Schaefer\d": {
         "Name": "Schaefer",
         "License": "MIT",
@@ -48,7 +49,7 @@ _CITED = {
         ],
     },
 }
-"""Descriptions of the atlases that TemplateFlow keeps without one, by the start of their names."""
+"""Citations of atlases whose files may come without one, by the start of their names."""
 
 
 class WrongSpaceError(InputError):
@@ -120,7 +121,8 @@ def load_atlas(
         atlas = read_atlas(Path(spec), options.atlas_labels)
     elif path := templateflow.find_atlas(spec, template, kind):
         templateflow.fetch(path)
-        atlas, own_space = read_atlas(path, options.atlas_labels), names.parse(path.name)["tpl"]
+        atlas = read_atlas(path, options.atlas_labels)
+        own_space = stated_space(str(path), AtlasOptions())["space"]
     else:
         raise WrongSpaceError(
             f"The atlas {spec!r} is not {listing(SHIPPED)} or a label image, and TemplateFlow has "
@@ -149,6 +151,9 @@ def stated_space(spec: str, options: AtlasOptions) -> names.Entities:
     entities = names.parse(Path(spec).name) if is_file(spec) else {}
     text = options.atlas_space or entities.get("space") or entities.get("tpl") or ""
     stated = entities | names.parse_space(text)
+    if stated.get("space") == "fsaverage":  # TemplateFlow tells its meshes apart by den-.
+        meshes = {density: name for name, (density, _) in templateflow.FSAVERAGE.items()}
+        stated["space"] = meshes.get(stated.get("den", ""), "fsaverage")
     return {key: stated[key] for key in ("space", "cohort") if key in stated}
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from glen_bids import names
 from glen_bids.arrays import Array
+from glen_bids.columns import FRAMES, MOTION
 from glen_bids.errors import InputError
 from glen_bids.names import ACQUISITION
 from glen_bids.readers import fmriprep
@@ -41,8 +42,8 @@ def quality_of(scan: Scan) -> dict[str, float]:
     if not frames:
         outliers = map(_read, _of_runs(scan, files, ("_outliers.tsv",)))
         frames = [(table[_TRACE] == 0).sum() for table in outliers if _TRACE in table]
-    figures = {"mean_fd": float(np.mean(motion))} if motion else {}
-    return figures | ({"n_frames_kept": int(sum(frames))} if frames else {})
+    figures = {MOTION: float(np.mean(motion))} if motion else {}
+    return figures | ({FRAMES: int(sum(frames))} if frames else {})
 
 
 def _siblings(scan: Scan) -> list[Path]:

@@ -1,6 +1,5 @@
 """Assemble a study from the matrices of a BIDS derivative dataset."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -8,20 +7,17 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-import numpy as np
 import pandas as pd
 
 from glen_bids import names
-from glen_bids.arrays import Array, count_nodes, to_edges, to_matrix
+from glen_bids.arrays import count_nodes
 from glen_bids.atlas.regions import Atlas
-from glen_bids.columns import ID
-from glen_bids.connectome.correlation import correlate
-from glen_bids.connectome.quality import reason_to_exclude
+from glen_bids.columns import FRAMES, ID, MOTION, SESSION
 from glen_bids.errors import InputError, listing
-from glen_bids.matrices import check_size
-from glen_bids.options.data import AtlasOptions, Extraction, Limits, ParticipantsFile, Selection
+from glen_bids.options.data import AtlasOptions, ParticipantsFile, Selection
 from glen_bids.readers import atlases, derivatives, fmriprep, matrices, participants, postprocessors
 from glen_bids.readers.derivatives import Scan
+from glen_bids.readers.label_images import table_beside
 from glen_bids.readers.sources import linked_source
 from glen_bids.readers.stored_atlases import (
     GIGA_SPACE,
@@ -32,16 +28,14 @@ from glen_bids.readers.stored_atlases import (
 from glen_bids.readers.text import read_json, require
 from glen_bids.study import Study
 from glen_bids.workers import Workers
-from glen_bids.workflows import lineage
-from glen_bids.workflows.studies import fit_atlas, to_fisher_z, without_matrix
+from glen_bids.workflows import limits, lineage
+from glen_bids.workflows.correlations import Correlations, read_correlations
+from glen_bids.workflows.regions import fit_atlas
+from glen_bids.workflows.studies import to_fisher_z
+from glen_bids.writers.dataset import NAME
 
-_FIGURE_OF = {
-    "max_mean_fd": "mean_fd",
-    "min_seconds": "seconds_kept",
-    "min_dof": "degrees_of_freedom",
-}
-"""The quality figure that each limit is on."""
-_SLIGHT_SHRINKAGE = 0.01
+Unused = list[tuple[Scan, str]]
+"""The runs and matrices that are left out, each with the reason."""
 
 
 def from_derivatives(
@@ -54,67 +48,77 @@ def from_derivatives(
     require(bids_dir)
     selection, table_path = Selection.pick(values), ParticipantsFile.pick(values).participants
     root = _find_root(bids_dir, output)
-    found = derivatives.find_matrices(root, selection, atlases.name_of(atlas) if atlas else None)
-    inside = root.resolve() == output.resolve()
-    checked = inside and found.marks and bids_dir != output
-    source = lineage.source_of(bids_dir, output, table_path) if checked else None
-    current, unused = lineage.current_matrices(found, source, output)
-    by_run = fmriprep.read_filters(selection).keys() & {"run", "direction"}
-    scans = derivatives.one_for_each_scan(current, bool(found.marks) and not by_run)
+    scans, unused = _choose(bids_dir, output, root, selection, atlas, table_path)
     sidecars = derivatives.read_sidecars(scans)
     made: dict[str, Any] = sidecars[0] | {"Root": root, "GeneratedBy": fmriprep.generator(root)}
-    _check_settings(values, made.get("Settings"), root)
+    settings, given = made.get("Settings", {}), limits.given_limits(values)
+    limits.check_extraction(values, settings, root)
 
-    figures = [
-        (own.get("Quality") or postprocessors.quality_of(scan)) | _page(root, scan)
-        for scan, own in zip(scans, sidecars, strict=True)
-    ]
-    reasons = _reasons(values, figures, made.get("Settings", {}))
+    figures = [_figures(root, *each) for each in zip(scans, sidecars, strict=True)]
+    reasons = limits.reasons_to_leave_out(given, figures, settings)
     unused += [(scan, reason) for scan, reason in zip(scans, reasons, strict=True) if reason]
     kept = [k for k, reason in enumerate(reasons) if not reason]
-    scans, quality = (
-        [scans[k] for k in kept],
-        pd.DataFrame([figures[k] for k in kept], range(len(kept))),
-    )
+    scans = [scans[k] for k in kept]
+    quality = pd.DataFrame([figures[k] for k in kept], index=range(len(kept)))
 
     table_path = table_path or find_table(bids_dir)
     table = participants.add_sessions(participants.read_participants(table_path), table_path.parent)
-    edges, regions, files, frames = _read_edges(root, scans, workers)
-    if frames:
-        quality["n_frames_kept"] = frames
-    known = matrices.scans_table([scan.entities for scan in scans], files)
-    rows, absent = participants.match(
-        known.join(quality.filter(["mean_fd", "n_frames_kept"])), table, table_path
+    adjusted = FRAMES in table and not values.get("no_frames_covariate")
+    read = read_correlations(root, scans, adjusted, workers)
+    to_fisher_z(read.edges, read.files[0])
+    if read.frames:
+        quality[FRAMES] = read.frames
+    known = matrices.scans_table([scan.entities for scan in scans], read.files)
+    joined = participants.join_people(
+        known.join(quality.filter([MOTION, FRAMES])), table, table_path
     )
-    to_fisher_z(edges, files[0])
+
     first = scans[0].entities
-    given = AtlasOptions.pick({**values, "atlas": atlas})
-    fitted = _find_atlas(root, first, given, regions, count_nodes(edges.shape[1]), made)
+    fitted = _find_atlas(root, first, AtlasOptions.pick({**values, "atlas": atlas}), read, made)
     tasks = sorted({scan.entities["task"] for scan in scans if "task" in scan.entities})
-    chosen = {key: getattr(selection, key) for key in ("participant_label", "session_label")}
+    choices = {
+        "denoise": first.get("desc"),
+        "space": first.get("space"),
+        "subjects": sorted({names.bare(label, "sub") for label in selection.participant_label}),
+        "sessions": sorted({names.bare(label, "ses") for label in selection.session_label}),
+    }
     return Study(
-        edges=edges,
-        table=rows,
+        edges=read.edges,
+        table=joined.rows,
         atlas=fitted,
         quality=quality,
-        exclusions=_exclusions(unused, [] if selection.participant_label else absent),
-        sources=_uris(files, root, output),
+        exclusions=_exclusions(unused, joined.absent, selection),
+        sources=_uris(read.files, root, output),
         fisher_z=True,
-        identity={
-            "denoise": first.get("desc"),
-            "space": first.get("space"),
-            **{key: value for key, value in made.get("Settings", {}).items() if key != "denoise"},
-            **{
-                key: values[key]
-                for key in _FIGURE_OF
-                if any(reasons) and values.get(key) is not None
-            },
-            **{key: sorted(labels) for key, labels in chosen.items()},
-        },
+        identity=settings | (given if any(reasons) else {}) | choices,
         task=names.label(" ".join(tasks)) if tasks else None,
         origin=made | {"Selection": selection.record() | {"atlas": first.get("atlas", "custom")}},
-        notes=[_describe(first, fitted, made, recomputed=bool(frames)), *fitted.notes],
+        notes=[_describe(first, fitted, made), *read.notes, *fitted.notes, *joined.notes],
+        kind="fisher-z",
     )
+
+
+def _choose(
+    bids_dir: Path,
+    output: Path,
+    root: Path,
+    selection: Selection,
+    atlas: str | None,
+    table: Path | None,
+) -> tuple[list[Scan], Unused]:
+    """Return one matrix for each scan of the selection that is still in the dataset."""
+    try:
+        found = derivatives.find_matrices(root, selection, atlas and atlases.name_of(atlas))
+    except InputError:
+        # Another program's only atlas may be given its geometry by an image of any name.
+        if not atlases.is_file(atlas or "") or fmriprep.generator(root).get("Name") == NAME:
+            raise
+        found = derivatives.find_matrices(root, selection, None)
+    ours = found.marks and root.resolve() == output.resolve() != bids_dir.resolve()
+    source = lineage.source_of(bids_dir, output, table) if ours else None
+    current, unused = lineage.current_matrices(found, source, output)
+    by_run = fmriprep.read_filters(selection).keys() & {"run", "direction"}
+    return derivatives.one_for_each_scan(current, bool(found.marks) and not by_run), unused
 
 
 def _find_root(bids_dir: Path, output: Path) -> Path:
@@ -127,136 +131,35 @@ def _find_root(bids_dir: Path, output: Path) -> Path:
     return nested[0] if nested else output
 
 
-def _page(root: Path, scan: Scan) -> dict[str, Path]:
+def _figures(root: Path, scan: Scan, sidecar: dict[str, Any]) -> dict[str, Any]:
+    figures = sidecar.get("Quality") or postprocessors.quality_of(scan)
     page = root.absolute() / f"sub-{scan.entities['sub']}.html"
-    return {"page": page} if page.exists() else {}
-
-
-def _check_settings(values: Mapping[str, Any], made: dict[str, Any] | None, root: Path) -> None:
-    """Refuse an option of the participant level, unless the matrices were made with just that."""
-    for option, value in Extraction.pick(values).changed():
-        own = (made or {}).get(option.name)
-        if option.name == "confounds" and own and values.get("global_signal"):
-            own = own if "global_signal" in value else own[:-1]
-        if json.loads(json.dumps(value)) != own:
-            raise InputError(
-                f"{option.flag} acts at the participant level, and the matrices in {root} were not "
-                "made with this value. Run that level with it, or leave it out here."
-            )
-
-
-def _reasons(
-    values: Mapping[str, Any], figures: list[dict[str, Any]], made: dict[str, Any]
-) -> list[str]:
-    """Say for each matrix why the limits that were given leave it out, or '' if they do not."""
-    limits, options = Limits.pick(values), Limits.describe()
-    given = [each for each in options if values.get(each.name) is not None]
-    for option in (each for each, _ in limits.changed()):
-        value, before = values[option.name], made.get(option.name)
-        if (
-            not all(np.isfinite(each.get(_FIGURE_OF[option.name], np.nan)) for each in figures)
-            and value != before
-        ):
-            raise InputError(
-                f"{option.flag} cannot be applied, as {_FIGURE_OF[option.name]} is not known for "
-                "every matrix. Leave it out, and choose people with --participant-label."
-            )
-        if before is not None and (
-            value > before if option.name.startswith("max") else value < before
-        ):
-            raise InputError(
-                f"The participant level left out runs at {option.flag} {before:g}, and {value:g} "
-                "cannot bring them back. Run that level again with it, or leave it out here."
-            )
-    unasked = {_FIGURE_OF[each.name] for each in options if each not in given}
-    reasons = [
-        reason_to_exclude({key: own[key] for key in own.keys() - unasked}, limits)
-        for own in figures
-    ]
-    if all(reasons):
-        raise InputError(f"The limits leave out every matrix; the first for {reasons[0]}.")
-    return reasons
-
-
-def _read_edges(
-    root: Path, scans: list[Scan], workers: Workers
-) -> tuple[Array, list[str] | None, list[Path], list[int]]:
-    """Return (scans, edges) correlations, the regions' names and the files that they came from.
-
-    giga_connectome shrinks a matrix the more, the fewer frames it kept, which alone makes groups
-    differ. Its matrices are computed again from its time series, whose lengths come last.
-    """
-    files, series = (
-        [scan.path for scan in scans],
-        [postprocessors.series_of(scan) for scan in scans],
-    )
-    shrunk = postprocessors.is_shrunk(root, scans[0])
-    missing = [path for path in series if shrunk and not path.exists() and not path.is_symlink()]
-    if shrunk and not missing:
-        edges, frames = _from_series(series)
-        return edges, None, series, frames
-    edges, regions = matrices.read_files(files, None, workers)
-    if shrunk and any(_most_shrinkage(row) > _SLIGHT_SHRINKAGE for row in edges):
-        raise InputError(
-            "giga_connectome's matrices are shrunk by an amount that follows the frames kept, "
-            "which alone can make groups differ, so they are computed again from its time series. "
-            f"But {len(missing)} of those are missing, such as {missing[0]}. Put them beside the "
-            "matrices."
-        )
-    return edges, regions and [postprocessors.without_hash(name) for name in regions], files, []
-
-
-def _from_series(files: list[Path]) -> tuple[Array, list[int]]:
-    n_nodes, frames = postprocessors.read_series(files[0]).shape[1], []
-    check_size(len(files), n_nodes)
-    edges = np.empty((len(files), n_nodes * (n_nodes - 1) // 2), np.float32)
-    for k, path in enumerate(files):
-        signals = postprocessors.read_series(path)
-        if signals.shape[1] != n_nodes or len(signals) < 3:
-            raise InputError(
-                f"{path} has {len(signals)} frames of {signals.shape[1]} regions, and {files[0]} "
-                f"has {n_nodes} regions. Each needs the same regions, and three frames or more."
-            )
-        edges[k] = to_edges(correlate(signals))
-        frames.append(len(signals))
-    return edges, frames
-
-
-def _most_shrinkage(edges: Array) -> float:
-    """Shrinking by s gives (1 - s) R + s I, none of whose eigenvalues is below s."""
-    matrix = np.nan_to_num(to_matrix(edges.astype(float)))
-    np.fill_diagonal(matrix, 1)
-    return float(np.linalg.eigvalsh(matrix)[0])
+    return figures | {"page": page} if page.exists() else figures
 
 
 def _find_atlas(
     root: Path,
     entities: names.Entities,
     given: AtlasOptions,
-    regions: list[str] | None,
-    n_nodes: int,
+    read: Correlations,
     made: dict[str, Any],
 ) -> Atlas:
     """Describe the matrices' regions: by the atlas that was named, or the dataset's own."""
     name, space = entities.get("atlas", "custom"), entities.get("space")
-    spec, ours = next(iter(given.atlas), ""), "AtlasChecksum" in made
-    if ours and (atlases.is_file(spec) or given.atlas_labels):
-        named = atlases.load_atlas(spec, given, space)
-        if named.checksum != made["AtlasChecksum"]:
-            raise InputError(
-                f"The matrices in {root} were not made with {spec} as it reads now. Run the "
-                "participant level again."
-            )
-    elif not ours and (atlases.is_file(spec) or ":" in spec):
-        named = atlases.load_atlas(
-            spec, given, space if atlases.is_file(spec) else space or GIGA_SPACE
-        )
-        return atlases.with_positions(fit_atlas(named, regions, n_nodes, name))
+    spec, n_nodes = next(iter(given.atlas), ""), count_nodes(read.edges.shape[1])
+    if "AtlasChecksum" in made:
+        _check_atlas(spec, given, space, made)
+    elif atlases.is_file(spec) or ":" in spec:
+        named = atlases.load_atlas(spec, given, space or (GIGA_SPACE if ":" in spec else None))
+        return atlases.with_positions(fit_atlas(named, read.regions, n_nodes, name))
     try:
         known = stored_atlas(root, name, entities) or atlas_at_hand(name, space)
-        atlas, cause = fit_atlas(known, regions, n_nodes, name), f"{root} does not hold its image"
+        atlas, cause = (
+            fit_atlas(known, read.regions, n_nodes, name),
+            f"{root} does not hold its image",
+        )
     except InputError as error:  # The test needs no geometry.
-        atlas, cause = fit_atlas(None, regions, n_nodes, name), str(error).rstrip(".")
+        atlas, cause = fit_atlas(None, read.regions, n_nodes, name), str(error).rstrip(". ")
     if atlas.volume or atlas.surfaces or atlas.dense:
         return atlases.with_positions(atlas)
     note = (
@@ -266,39 +169,61 @@ def _find_atlas(
     return replace(atlas, notes=(note,))
 
 
-def _describe(
-    entities: names.Entities, atlas: Atlas, made: dict[str, Any], recomputed: bool
-) -> str:
-    """Name the denoising and the atlas in a sentence."""
-    desc, settings = entities.get("desc", "").removeprefix("denoise"), made.get("Settings")
-    if settings:
-        added = f" and {listing(settings['confounds'])}" if settings["confounds"] else ""
-        band = (
-            ", filtered to {:g} to {:g} Hz".format(*settings["band_pass"])
-            if settings.get("band_pass")
-            else ""
+def _check_atlas(spec: str, given: AtlasOptions, space: str | None, made: dict[str, Any]) -> None:
+    """Refuse an atlas, given with its table, that is not the one our matrices were made with."""
+    beside = atlases.is_file(spec) and Path(spec).exists() and table_beside(Path(spec))
+    if (beside or given.atlas_labels) and (
+        atlases.load_atlas(spec, given, space).checksum != made["AtlasChecksum"]
+    ):
+        raise InputError(
+            f"The matrices in {made['Root']} were not made with {spec} and its table as they read "
+            "now. Run the participant level again."
         )
-        denoising = f"denoised with the strategy '{settings['denoise']}'{added}{band}"
+
+
+def _describe(entities: names.Entities, atlas: Atlas, made: dict[str, Any]) -> str:
+    """Name the denoising and the atlas in a sentence."""
+    if settings := made.get("Settings"):
+        denoising = f"denoised with the strategy '{settings['denoise']}'"
+        if settings["confounds"]:
+            denoising += f" and {listing(settings['confounds'])}"
+        low, high = settings.get("band_pass") or (0, 0)
+        cuts = [f"{word} {hz:g} Hz" for word, hz in (("above", low), ("below", high)) if hz]
+        denoising += f", keeping frequencies {' and '.join(cuts)}" if cuts else ""
     else:
         program = " ".join(str(made["GeneratedBy"].get(key) or "") for key in ("Name", "Version"))
         denoising = f"as denoised by {program.strip() or 'another program'}"
-        denoising += f" ({desc})" if desc else ""
+        denoising += f" ({entities['desc'].removeprefix('denoise')})" if "desc" in entities else ""
     measure = "partial" if entities.get("stat") == names.STATISTICS["partial"] else "Pearson"
     cited = f" ({atlas.description['Citation']})" if "Citation" in atlas.description else ""
-    again = ", computed again from its time series without shrinkage" if recomputed else ""
     return (
         f"The matrices are {measure} correlations among {len(atlas.codes)} regions of the atlas "
-        f"{atlas.name}{cited}, {denoising}{again}."
+        f"{atlas.name}{cited}, {denoising}."
     )
 
 
-def _exclusions(unused: list[tuple[Scan, str]], absent: list[str]) -> pd.DataFrame:
+def _exclusions(unused: Unused, absent: pd.DataFrame, selection: Selection) -> pd.DataFrame:
+    """List unused scans, then the table's rows that were asked for and have no other reason."""
+    scans = [scan.entities for scan, _ in unused]
+    explained = {(own["sub"], session) for own in scans for session in (own.get("ses"), None)}
+    subjects = {names.bare(label, "sub") for label in selection.participant_label}
+    sessions = {names.bare(label, "ses") for label in selection.session_label}
+
+    def is_listed(row: dict[str, Any]) -> bool:
+        subject = names.bare(row[ID], "sub")
+        session = None if pd.isna(row.get(SESSION)) else names.bare(row[SESSION], "ses")
+        asked = (not subjects or subject in subjects) and (
+            not sessions or session in {*sessions, None}
+        )
+        return asked and (subject, session) not in explained
+
     rows = [
         (f"sub-{scan.entities['sub']}", names.run_name(scan.entities), why) for scan, why in unused
     ]
-    explained = {names.bare(row[0], "sub") for row in rows}
-    absent = [each for each in absent if names.bare(each, "sub") not in explained]
-    return pd.concat([pd.DataFrame(rows, columns=[ID, "scan", "reason"]), without_matrix(absent)])
+    listed = absent.loc[[is_listed(row) for row in absent.to_dict("records")]]
+    return pd.concat(
+        [pd.DataFrame(rows, columns=[ID, "scan", "reason"]), listed], ignore_index=True
+    )
 
 
 def _uris(files: list[Path], root: Path, output: Path) -> list[str]:

@@ -21,16 +21,7 @@ from glen_bids.readers.matrices import Expected, Stack, read_stack, stack_of
 from glen_bids.readers.participants import id_columns, join_people, read_participants, with_ids
 from glen_bids.study import Study
 from glen_bids.workers import Workers
-from glen_bids.workflows.regions import Given, fit_atlas
-
-__all__ = [
-    "fit_atlas",
-    "from_arrays",
-    "from_matrices",
-    "load_matrices",
-    "to_fisher_z",
-    "without_matrix",
-]
+from glen_bids.workflows.regions import Given
 
 
 def from_matrices(
@@ -146,8 +137,3 @@ def to_fisher_z(edges: Array, source: object) -> None:
     if max(np.fmax.reduce(edges, axis=None), -np.fmin.reduce(edges, axis=None)) > 1.0001:
         raise InputError(f"Fisher's z needs correlations, but there are values beyond 1: {source}")
     fisher_z(edges)
-
-
-def without_matrix(people: list[str]) -> pd.DataFrame:
-    """List people who have a row and no matrix, as exclusions."""
-    return pd.DataFrame({ID: people, "reason": ["no matrix"] * len(people)}, dtype=object)

@@ -153,3 +153,14 @@ def test_an_fslr_atlas_gets_coordinates_from_templateflows_mesh(tmp_path, monkey
         name = f"tpl-fsLR/tpl-fsLR_den-32k_hemi-{side}_midthickness.surf.gii"
         nib.save(nib.GiftiImage(darrays=[points]), tmp_path / name)
     assert as_atlas(image).coordinates[:, 0].tolist() == [-30, 30]
+
+
+def test_shrunk_matrices_alone_need_the_frames_to_adjust_for(tmp_path):
+    giga(tmp_path / "in", "Simple").unlink()
+    table = pd.read_table(path := tmp_path / "in/participants.tsv")
+    table.assign(n_frames_kept=[30, 50, 70]).to_csv(path, sep="\t", index=False)
+    read = study(tmp_path / "in", str(tiny_atlas(tmp_path)))
+    assert "stay shrunk" in read.notes[1]
+    assert (read.atlas.names, read.atlas.coordinates[1, 0]) == (NAMES, 15)
+    with pytest.raises(InputError, match="column n_frames_kept"):
+        study(tmp_path / "in", no_frames_covariate=True)

@@ -91,6 +91,14 @@ def test_copies_and_backups_never_win(made, tmp_path):
     assert ours.read_bytes() == clean.read_bytes()
 
 
+def test_an_atlas_that_has_changed_since_is_refused(made, tmp_path):
+    atlas, folders = tiny_atlas(tmp_path), (made / "in", made / "out")
+    assert from_derivatives(*folders, {}, str(atlas), Workers(1)).atlas.names[0] == "region1"
+    (tmp_path / "tiny.tsv").write_text("".join(f"{k}\tother{k}\n" for k in range(1, 7)))
+    with pytest.raises(InputError, match="were not made with"):
+        from_derivatives(*folders, {}, str(atlas), Workers(1))
+
+
 def test_backups_in_the_output_are_no_scans(copy):
     shutil.copytree(copy[1] / "sub-01", copy[1] / "sub-01_old")
     matrix = only(copy[1] / "sub-02", "*_relmat.tsv")
