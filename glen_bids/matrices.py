@@ -43,8 +43,8 @@ def check_limits(n_rows: int, n_nodes: int, source: object = "The input") -> Non
     """Refuse matrices that are past the stated limits."""
     if n_nodes > MAX_NODES or n_rows > MAX_ROWS:
         raise InputError(
-            f"{source} holds {n_rows} x {n_nodes} x {n_nodes} values, past the limit of {MAX_ROWS} "
-            f"matrices and {MAX_NODES} regions. Use a coarser atlas or fewer scans."
+            f"{source} is past the limit of {MAX_ROWS} matrices and {MAX_NODES} regions, with "
+            f"{n_rows} of at least {n_nodes} regions. Use a coarser atlas or fewer scans."
         )
 
 

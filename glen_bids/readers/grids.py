@@ -97,10 +97,10 @@ def _header(top: dict[int, list[str]], last: list[str], count: int) -> tuple[lis
     first = next((number for number in top if number not in texts), max(top))
     texts = [number for number in texts if number < first]
     width = max(len(trimmed(last)), len(trimmed(top[first])))
-    for number in texts[::-1]:
-        if sum(map(bool, top[number])) >= max(width - 1, 2):
-            return top[number], number
-    cells = trimmed(top[first])
+    if wide := [number for number in texts if sum(map(bool, top[number])) >= max(width - 1, 2)]:
+        # Of several such rows, one of units or networks repeats itself and the names do not.
+        return max((top[number] for number in wide[::-1]), key=lambda row: len(set(row))), wide[-1]
+    cells = trimmed(top[first]) or [""]
     cornered = not (cells[0] and is_number(cells[0]))
     codes = _codes(cells[1:])
     if codes is not None and (cornered or _codes(cells) is not None):
@@ -130,7 +130,7 @@ def _has_margin(header: list[str] | None, lines: list[str], separator: str | Non
     """Whether the first column names or counts the rows."""
     cells = [_first_cell(line, separator)[0] for line in lines]
     if sum(not is_number(cell) for cell in cells) > len(cells) / 2:
-        return True
+        return not all(re.match(r"[-+(]?\d+\.\d+\b", cell) for cell in cells)  # Values, mistyped.
     width = max(len(trimmed(split(line, separator))) for line in lines[:1] + lines[-1:])
     if (codes := _codes(cells)) is not None:
         above = _codes(trimmed(header)[-len(codes) :]) if header else None

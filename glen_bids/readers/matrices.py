@@ -107,7 +107,14 @@ def stack_of(matrices: Any, options: MatrixOptions, expected: Expected) -> Stack
     grid = _grid_of(matrices)
     if grid.values.ndim == 2 and is_undirected(grid.values):
         return _from_grids([grid], "Matrix", options, expected.n_regions)
-    return _from_content(Content(grid.values), None, options, expected)
+    stack = _from_content(Content(grid.values), None, options, expected)
+    # A DataFrame of flattened matrices may name its rows by the participants' ids.
+    listed = None if expected.table is None else expected.table.get(ID)
+    if grid.rows and listed is not None:
+        counted = all(map(str.isdigit, grid.rows)) and not column_for(ID, matrices.index.names)
+        if not counted and participants.count_found(grid.rows, listed):
+            return replace(stack, scans=stack.scans.assign(**{ID: grid.rows}))
+    return stack
 
 
 def scans_table(entities: list[names.Entities], files: list[Path]) -> pd.DataFrame:
@@ -245,7 +252,7 @@ def _grid_of(item: Any) -> Grid:
     """Return the numbers of an array or DataFrame, and the labels that are not a plain count."""
     sides = [None, None]
     if isinstance(item, pd.DataFrame):
-        if item.shape[1] and not pd.api.types.is_numeric_dtype(item.iloc[:, 0]):
+        if item.size and isinstance(item.iloc[0, 0], str):
             item = item.set_index(item.columns[0])
         sides = [None if each.equals(pd.RangeIndex(len(each))) else each for each in item.axes]
     try:

@@ -10,6 +10,7 @@ import numpy as np
 
 from glen_bids.arrays import Array
 from glen_bids.atlas.join import join_regions
+from glen_bids.columns import ID
 from glen_bids.errors import InputError, listing
 from glen_bids.readers.array_files import BINARY, read_variables
 from glen_bids.readers.grids import Grid, read_text_grid
@@ -65,6 +66,9 @@ def read_content(path: Path, variable: str | None) -> Content:
         return _conn_second_level(variables, path)
     arrays = {key: value for key, value in variables.items() if len(_shape(value)) >= 2}
     chosen = [key for key in ([variable] if variable else ["Z", "edges"]) if key in arrays]
+    if not chosen and not variable and _are_people(variables, path):
+        named = not all(key.startswith("arr_") for key in variables)  # NumPy's names for unnamed.
+        return Content(list(variables.values()), variables={ID: list(variables)} if named else {})
     if not chosen and not variable:
         most = max((len(_shape(value)) for value in arrays.values()), default=0)
         likely = [key for key, v in arrays.items() if len(_shape(v)) == most and min(_shape(v)) > 3]
@@ -131,6 +135,12 @@ def _words(value: Any) -> list[str]:
         else:
             return []
     return words
+
+
+def _are_people(variables: dict[str, Any], path: Path) -> bool:
+    """Whether an .npz file has an array for each scan, under names that are numbered like ids."""
+    numbered = all(re.search(r"\d", key) and len(_shape(v)) == 2 for key, v in variables.items())
+    return path.suffix.lower() == ".npz" and len(variables) > 3 and numbered
 
 
 def _are_offsets(offsets: Any, values: Array | list[Array]) -> bool:

@@ -26,6 +26,7 @@ WORKBOOKS = (".xlsx", ".xlsm")
 _ENCODINGS = ["utf-8", "windows-1252"]
 """Tried in this order where no byte order mark tells the encoding."""
 _SAMPLED_LINES = 12
+_COVER_LINES = 3
 _QUOTED = re.compile(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*"(?![^\s,;|])')
 
 
@@ -117,43 +118,56 @@ def read_table(path: Path) -> Table:
 
 
 def _read_sheet(path: Path) -> tuple[dict[int, str], str | None]:
-    """Return the active sheet's rows as lines with tabs, and its name if it is one of several."""
+    """Return a sheet's rows as lines with tabs, and its name if it is one of several.
+
+    It is the sheet at which the workbook opens, unless that is only a cover of a few lines.
+    """
     import openpyxl
 
     require(path)
-    too_large = InputError(
-        f"{path} is past the limit for a workbook: {MAX_WORKBOOK_BYTES // 2**20} MB unpacked, "
-        f"and {MAX_WORKBOOK_CELLS:,} cells. Save its table as .csv."
-    )
-    rows, n_cells = {}, 0
     try:
         with ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                raise too_large
+                raise _too_large(path)
         with (
             warnings.catch_warnings(action="ignore"),  # About styles, which are not used.
             closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
         ):
-            sheet = book.active
-            sheet.reset_dimensions()  # Otherwise one stray cell pads every row out to itself.
-            for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-                if (n_cells := n_cells + len(values) + 1) > MAX_WORKBOOK_CELLS:
-                    raise too_large
-                cells = ["" if value is None else " ".join(str(value).split()) for value in values]
-                if any(cells):
-                    rows[number] = trimmed(cells)
-            name = sheet.title if len(book.sheetnames) > 1 else None
+            sheet, rows = book.active, _cells_of(book.active, path)
+            others = [s for s in book.worksheets if s.sheet_state == "visible" and s is not sheet]
+            if len(rows) <= _COVER_LINES:
+                tables = [(s, r) for s in others if len(r := _cells_of(s, path)) > _COVER_LINES]
+                sheet, rows = tables[0] if len(tables) == 1 else (sheet, rows)
     except (InputError, PermissionError):
         raise
     except Exception as error:  # The zip, XML and workbook layers each have errors of their own.
         raise InputError(f"{path} cannot be read as a workbook: {error}.") from None
     width = max(map(len, rows.values()), default=0)
     if width * len(rows) > MAX_WORKBOOK_CELLS:
-        raise too_large
+        raise _too_large(path)
     return {
         number: "\t".join(_quoted(normalised(cell)) for cell in row) + "\t" * (width - len(row))
         for number, row in rows.items()
-    }, name
+    }, sheet.title if others else None
+
+
+def _cells_of(sheet: Any, path: Path) -> dict[int, list[str]]:
+    sheet.reset_dimensions()  # Otherwise one stray cell pads every row out to itself.
+    rows, n_cells = {}, 0
+    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        if (n_cells := n_cells + len(values) + 1) > MAX_WORKBOOK_CELLS:
+            raise _too_large(path)
+        cells = ["" if value is None else " ".join(str(value).split()) for value in values]
+        if any(cells):
+            rows[number] = trimmed(cells)
+    return rows
+
+
+def _too_large(path: Path) -> InputError:
+    return InputError(
+        f"{path} is past the limit for a workbook: {MAX_WORKBOOK_BYTES // 2**20} MB unpacked, "
+        f"and {MAX_WORKBOOK_CELLS:,} cells. Save its table as .csv."
+    )
 
 
 def _quoted(cell: str) -> str:

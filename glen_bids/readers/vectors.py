@@ -7,6 +7,7 @@ from glen_bids.errors import InputError
 from glen_bids.matrices import empty_edges
 
 _SAMPLED_SCANS = 50
+_COMPARED_REGIONS = 200
 
 
 def from_vectors(
@@ -16,7 +17,7 @@ def from_vectors(
 
     A triangle of n regions with its diagonal is as long as one of n + 1 without. A diagonal shows
     by being the same throughout, or by the size of the atlas, ``n_regions``. With ``usual``,
-    nilearn's order is taken where none is given, unless the values speak against it.
+    nilearn's order is taken where none is given, if the values bear it out.
     """
     n_nodes = count_nodes(vectors.shape[1])
     if n_nodes * (n_nodes - 1) // 2 != vectors.shape[1] or n_nodes < 3 or not len(vectors):
@@ -77,17 +78,29 @@ def _has_diagonal(sample: Array, side: str, n_nodes: int) -> bool:
 
 
 def _usual_order(sample: Array, n_nodes: int, n_regions: int | None) -> str | None:
-    """Return nilearn's order, or None where the values leave a doubt about it."""
+    """Return nilearn's order if the values bear it out, and otherwise None.
+
+    Edges that share a region vary together, so in the right order a scan's departure from the mean
+    has a few large eigenvalues. The wrong order scatters them.
+    """
     known = np.nan_to_num(sample, posinf=0, neginf=0)
     mean = known.mean(axis=0)
     # Tangent vectors have a diagonal that looks like any edge; they show by averaging zero.
-    centred = np.mean(mean**2) < 2 * known.var(axis=0).mean() / len(known)
-    if centred and n_regions not in (n_nodes, n_nodes - 1):
-        return None
+    centred = np.mean(mean**2) < 0.1 * known.var(axis=0).mean() / len(known)
+    if centred:
+        return "lower" if n_regions in (n_nodes, n_nodes - 1) else None
+    cells = pairs(min(n_nodes, _COMPARED_REGIONS))
 
-    def structure(side: str) -> float:
-        """Return the sum of the eigenvalues' fourth powers, which a scrambled order lowers."""
-        matrix = to_matrix((mean - mean.mean())[_places(pairs(n_nodes), side, n_nodes, False)])
-        return float(np.sum((matrix @ matrix) ** 2))
+    def concentration(vector: Array, side: str) -> float:
+        """Return the log of sum(eigenvalues ** 4) / sum(eigenvalues ** 2) ** 2."""
+        edges = vector[_places(cells, side, n_nodes, False)]
+        matrix = to_matrix(edges - edges.mean())
+        squared = matrix @ matrix
+        return float(np.log((np.sum(squared**2) + 1e-300) / (np.trace(squared) ** 2 + 1e-300)))
 
-    return "lower" if centred or structure("upper") <= structure("lower") else None
+    overall, *gains = (
+        concentration(each, "lower") - concentration(each, "upper")
+        for each in (mean, *(known - mean))
+    )
+    clear = np.mean(gains) > 3 * np.std(gains) / np.sqrt(len(gains))
+    return "lower" if clear or (overall > np.log(1.5) and np.mean(gains) >= 0) else None

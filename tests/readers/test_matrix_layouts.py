@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from glen_bids.matrices import flatten
 from glen_bids.options.data import AtlasOptions, MatrixOptions
 from glen_bids.options.inference import Settings
 from glen_bids.readers.matrix_files import read_matrix
+from glen_bids.readers.participants import read_participants
 from glen_bids.workers import Workers
 from glen_bids.workflows.studies import from_arrays, from_matrices, load_matrices
 
@@ -158,6 +160,7 @@ def cells(arrays):
     ("name", "variables"),
     [
         ("m.npz", {"r": R, "subject_id": IDS}),
+        ("m.npz", dict(zip(IDS, R, strict=True))),
         ("m.npz", {"r": R, "who": IDS, "order": np.arange(50, 60)}),
         ("m.npz", {"r": R, "participant_id": np.array(IDS, object)}),
         ("m.npz", {"series": cells([*SERIES[:9], np.tile(SERIES[9], (2, 1))]), "ID": IDS}),
@@ -326,6 +329,27 @@ def test_a_matrix_that_lost_a_row_is_no_time_series(tmp_path):
 def test_nilearns_vectors(matrices, discard):
     study = from_arrays(sym_matrix_to_vec(matrices, discard), TABLE)
     assert study.edges == pytest.approx(np.array(list(map(to_edges, matrices))))
+
+
+def test_a_frame_of_vectors_is_matched_by_its_ids():
+    check(from_arrays(pd.DataFrame(sym_matrix_to_vec(R), IDS), TABLE[::-1]))
+
+
+def test_a_row_of_units_is_not_the_header(tmp_path):
+    lines = pd.DataFrame(SERIES[0], columns=NAMES).to_csv(index=False).splitlines()
+    (tmp_path / "t.csv").write_text("\n".join([lines[0], ",".join(["a.u."] * 8), *lines[1:]]))
+    assert load_matrices(tmp_path / "t.csv").names == NAMES
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from([*'01,,;\t \n\n\n"#a-.\f', "0.5", "n/a", "id"]), max_size=60))
+def test_any_text_is_read_or_refused(tmp_path_factory, pieces):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    path.write_text("".join(pieces))
+    with suppress(InputError):
+        assert load_matrices(path).edges.ndim == 2
+    with suppress(InputError):
+        assert read_participants(path).columns.is_unique
 
 
 def test_vectors_that_may_be_in_another_order_are_refused():

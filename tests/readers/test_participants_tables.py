@@ -125,6 +125,13 @@ def test_the_sheet_that_a_workbook_opens_at(tmp_path):
     assert read_participants(tmp_path / "p.xlsx").attrs["sheet"] == "final"
 
 
+def test_a_cover_sheet_is_passed_over(tmp_path):
+    with pd.ExcelWriter(tmp_path / "p.xlsx") as writer:
+        pd.DataFrame({"Exported in May": []}).to_excel(writer, sheet_name="cover")
+        TABLE.to_excel(writer, sheet_name="people", index=False)
+    assert design(tmp_path / "p.xlsx") == pytest.approx(EXPECTED)
+
+
 def test_a_damaged_or_oversized_workbook(tmp_path, monkeypatch):
     TABLE.to_excel(tmp_path / "p.xlsx")
     (tmp_path / "cut.xlsx").write_bytes((tmp_path / "p.xlsx").read_bytes()[:900])
