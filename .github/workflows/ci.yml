@@ -16,6 +16,29 @@ jobs:
       - uses: actions/checkout@v4
       - run: .ci/run
 
+  versions:
+    name: ${{ matrix.resolution }} libraries, Python ${{ matrix.python }}
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { python: "3.11", resolution: lowest-direct }
+          - { python: "3.x", resolution: highest }
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: pip install uv
+      # The test tools have no lower bounds, so only what users install is resolved this way.
+      - run: >
+          uv pip compile pyproject.toml --extra dask --extra nipype
+          --resolution ${{ matrix.resolution }} -o "$RUNNER_TEMP/versions.txt"
+      - run: uv pip install --system -c "$RUNNER_TEMP/versions.txt" -e ".[test]"
+      # Libraries of different ages warn about each other, which says nothing about this code.
+      - run: pytest -W default
+
   image:
     runs-on: ubuntu-latest
     steps:

@@ -43,7 +43,11 @@ def with_networks(regions: pd.DataFrame) -> pd.DataFrame:
     networks = next((each for each in offered if each is not None and each.notna().any()), None)
     if networks is None:
         return regions.drop(columns="network", errors="ignore")
-    networks = networks.astype(object).map(lambda name: plain_name(str(name)), na_action="ignore")
+    networks = networks.astype(object).map(
+        lambda name: plain_name(str(name).rstrip(".")), na_action="ignore"
+    )
+    spellings = networks.str.casefold()
+    networks = networks.groupby(spellings).transform("first")  # One network, one spelling.
     for part, pattern in NOT_CORTEX.items():
         named = regions["name"].str.contains(pattern, case=False)
         networks = networks.mask(networks.isna() & named, part)

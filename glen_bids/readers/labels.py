@@ -42,12 +42,14 @@ def read_label_table(path: Path) -> pd.DataFrame:
     """
     header, body = _xml_cells(path) if path.suffix.lower() == ".xml" else _label_cells(path)
     whole = [k for k in body if body[k].str.fullmatch(r"\d{1,9}").all()]
-    worded = [k for k in body if not body[k].map(is_number).all()]
+    groups = {each: _headed(header, each, body.columns, []) for each in ("network", "lobe", "hemi")}
+    worded = [k for k in body if not body[k].map(is_number).all() and k not in groups.values()]
     if header:
         codes = [k for k in whole if header[k] not in _NOT_CODES]
     else:  # A code is followed by colours or coordinates, which come in threes or more.
         codes = whole[:1] if len(whole) > 3 or len(body.columns) - len(worded) > 3 else whole
     code = _headed(header, "index", whole, codes[:1])
+    _check_codes(body, _headed(header, "index", body.columns, [] if whole else [0]), path)
     # SPM's table has an abbreviation, the name, then the code; most have the name after the code.
     beside = worded[:1] if code is None else [k for k in worded if k > code][:1] or worded[-1:]
     name = _headed(header, "name", [k for k in body if k != code], beside or codes[:1])
@@ -59,12 +61,21 @@ def read_label_table(path: Path) -> pd.DataFrame:
         table[_OTHER_CODES + head] = body[k].astype(int)
     if code is not None:
         table["index"] = body[code].astype(int)
-    for column in ("network", "lobe", "hemi"):
-        if (k := _headed(header, column, body.columns, [])) is not None:
+    for column, k in groups.items():
+        if k is not None:
             table[column] = body[k].mask(body[k].str.casefold().isin(MISSING))
     if (blank := (table["name"] == "") & (table.get("index", 1) != 0)).any():
         raise InputError(f"Region {blank.argmax() + 1} of {path} has no name. Give it one.")
     return table
+
+
+def _check_codes(body: pd.DataFrame, column: int | None, path: Path) -> None:
+    """Refuse a column of codes with a spoilt cell, or its rows would be taken in their order."""
+    if column is None or column not in body:
+        return
+    if (good := body[column].str.isdecimal()).mean() > 0.5 and not good.all():
+        row = " ".join(body[~good].iloc[0]).strip()
+        raise InputError(f"The row {row!r} of {path} needs a whole number as its code.")
 
 
 def fit_table(table: pd.DataFrame, codes: Array, source: object) -> tuple[pd.DataFrame, list[str]]:
@@ -162,10 +173,13 @@ def read_names(path: Path) -> list[str]:
 def read_coordinates(path: Path) -> Array:
     """Read (regions, 3) positions: from columns headed x, y, z, or the only three of numbers."""
     rows = _rows(path)
-    start = next((k for k, row in enumerate(rows) if sum(map(_is_figure, row)) >= 3), len(rows))
+    # A row of dashes under the header gives units, where n/a stands for a lost region.
+    filled = [[cell for cell in row if cell.strip("-") and is_number(cell)] for row in rows]
+    start = next((k for k, cells in enumerate(filled) if len(cells) >= 2), len(rows))
     body = _frame(rows[start:], "?")
     numeric = [k for k in body if body[k].map(is_number).all() and body[k].any()]
-    heads = [set(_words(cell).split()) for cell in rows[start - 1]] if start else []
+    above = [[set(_words(cell).split()) for cell in row] for row in rows[:start]]
+    heads = next((row for row in reversed(above) if set(AXES) <= set().union(*row)), [])
     headed = [[k for k, head in enumerate(heads) if axis in head] for axis in AXES]
     if all(len(each) == 1 for each in headed):
         # R heads no column of row names, so its header is one cell short.
@@ -175,7 +189,7 @@ def read_coordinates(path: Path) -> Array:
             f"{path} has {len(numeric)} columns of numbers. Head three of them x, y, z."
         )
     cells = body.reindex(columns=numeric[:3], fill_value="?")
-    if len(numeric) < 3 or not cells.map(is_number).all(axis=None):
+    if len(numeric) < 3 or cells.empty or not cells.map(is_number).all(axis=None):
         odd = next((row for row in rows[start:] if sum(map(is_number, row)) < 3), None)
         raise InputError(
             f"{path} needs x, y and z in mm on each line"
@@ -191,10 +205,6 @@ def _frame(rows: list[list[str]], filler: str) -> pd.DataFrame:
     return pd.DataFrame([row + [filler] * (width - len(row)) for row in rows])
 
 
-def _is_figure(cell: str) -> bool:
-    return is_number(cell) and cell.casefold() not in MISSING
-
-
 def _words(cell: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", cell.casefold()))
 
@@ -205,10 +215,17 @@ def _rows(path: Path) -> list[list[str]]:
     return rows
 
 
+def _plain_code(cell: str) -> str:
+    """Write as an integer a whole number that a program saved as 7.0 or 7.000e+00."""
+    if not re.fullmatch(r"(?i)\d+([.,]0+|([.,]\d+)?e\+\d\d)", cell):
+        return cell
+    return str(int(value)) if (value := float(cell.replace(",", "."))).is_integer() else cell
+
+
 def _label_cells(path: Path) -> tuple[list[str], pd.DataFrame]:
     """Return a label table's header, which is empty if it has none, and its other rows."""
     table = read_table(path)
-    rows = [[re.sub(r"^(\d+)[.,]0+$", r"\1", cell) for cell in row] for row in _rows(path)]
+    rows = [list(map(_plain_code, row)) for row in _rows(path)]
     known = {head for heads in _HEADS.values() for head in heads} | {"names", "regions"}
     coded = [k for k, row in enumerate(rows) if row[0].isdecimal() or row[-1].isdecimal()]
     coded = (
@@ -222,6 +239,9 @@ def _label_cells(path: Path) -> tuple[list[str], pd.DataFrame]:
         is_coded = any(map(str.isdecimal, firsts)) or len(set(firsts)) == len(firsts)
     if is_coded:
         start = coded[0]
+        # What stands above the code 2 and is no header must be the first region, spoilt.
+        if start and rows[start][0] == "2" and not known & set(map(_words, rows[start - 1])):
+            start -= 1 if len(rows[start - 1]) == len(rows[start]) else 0
     else:
         heads = [k for k, row in enumerate(rows[:5]) if known & set(map(_words, row))]
         spaced = not table.separator

@@ -45,6 +45,7 @@ TABLES = {
     "bids.tsv": "index\tname\n" + lines("{k}\t{name}"),
     "from0.tsv": "index\tname\n" + lines("{k}\t{name}", 0),
     "background.csv": "0,Background\n" + lines("{k},{name}"),
+    "savetxt.txt": lines("{k}.000e+00 {name}"),
     "names.txt": lines("{name}"),
     "headed.txt": "name\n" + lines("{name}"),
     "freesurfer.txt": "#No. Label R G B A\n0 Unknown 0 0 0 0\n" + lines("{k}  {name}  9 {k} 0 0"),
@@ -102,6 +103,8 @@ def test_other_tables(tmp_path, text, expected):
         ("0\ta\n1\tb\n2\tc\n3\td\n4\te\n", "gives the code 0 to a"),
         ("name,one,two\nLow,1,2\nTop,3,4\n", "several columns of codes"),
         ("1\ta\n2\tb\n9\tc\n", "holds the codes 3, 4"),
+        ("n/a,a\n2,b\n3,c\n4,d\n", "row 'n/a a'"),
+        ("index,name\n4,a\nx3,b\n2,c\n1,d\n", "row 'x3 b'"),
         ("a\nb\nc\n", "3 names and no codes"),
     ],
 )
@@ -120,6 +123,11 @@ def test_the_order_of_rows_never_changes_a_name(codes):
 def test_coordinates_by_their_heads(tmp_path):
     (tmp_path / "c.csv").write_text("id;MNI y;MNI x;MNI z\n1;2,5;-1;3\n2;5;4;6\n")
     assert read_coordinates(tmp_path / "c.csv").tolist() == [[-1, 2.5, 3], [4, 5, 6]]
+
+
+def test_a_first_region_without_coordinates_keeps_its_row(tmp_path):
+    (tmp_path / "c.csv").write_text("name,x,y,z\na,n/a,n/a,n/a\nb,4,5,6\n")
+    assert np.isnan(read_coordinates(tmp_path / "c.csv")[:, 0]).tolist() == [True, False]
 
 
 def test_atlases_from_python():

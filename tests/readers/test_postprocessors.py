@@ -136,7 +136,7 @@ def test_gigas_schaefer_atlas_gets_names_without_the_network(tmp_path):
         "7Networks_LH_Vis_1",
         "visual",
     ]
-    assert "--atlas Schaefer2018:100Parcels7Networks" in read.notes[1]
+    assert "--atlas Schaefer2018:100Parcels7Networks" in read.notes[-1]
 
 
 def test_an_fslr_atlas_gets_coordinates_from_templateflows_mesh(tmp_path, monkeypatch):
