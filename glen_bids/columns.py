@@ -59,6 +59,18 @@ def with_usual_names(table: pd.DataFrame) -> pd.DataFrame:
     return table.rename(columns={column_for(each, table): each for each in (MOTION, FRAMES)})
 
 
+def scan_names(table: pd.DataFrame) -> list[str]:
+    """Name each row by its id, or else its first column, and by what tells its scan apart."""
+    names = []
+    for row in table.to_dict("records"):
+        who = str(row.get(ID, next(iter(row.values()))))
+        parts = {key: str(row[key]) for key in SCAN_COLUMNS[1:] if pd.notna(row.get(key))}
+        whole = parts.get(SCAN, "").startswith(f"{who}_")  # A run's BIDS name says it all.
+        words = [who, *(f"{key} {value}" for key, value in parts.items() if value)]
+        names.append(parts[SCAN] if whole else " ".join(words))
+    return names
+
+
 def natural(text: object) -> list[str]:
     """Return a key that sorts 'sub-2' before 'sub-10'."""
     parts = re.split(r"(\d+)", str(text))

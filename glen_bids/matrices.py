@@ -85,8 +85,8 @@ def flatten(matrix: Array, name: str, symmetrise: bool = False) -> Array:
         i, j = np.argwhere(above)[same.argmin()]
         raise InputError(
             f"{name} is not symmetric: row {i + 1}, column {j + 1} holds {matrix[i, j]:g} and its "
-            f"mirror {matrix[j, i]:g}. Only undirected connectivity can be analysed: average the "
-            "two directions, as --symmetrise does for glen test."
+            f"mirror {matrix[j, i]:g}. Only undirected connectivity can be analysed. To average "
+            "the two directions, give --symmetrise."
         )
     with np.errstate(invalid="ignore"):
         return np.asarray(upper / 2 + lower / 2)
@@ -96,6 +96,8 @@ def _same_up_to_rounding(upper: Array, lower: Array) -> Array:
     """Mark the pairs that differ by rounding error, or by one in the last decimal printed."""
     scale = np.abs(upper[np.isfinite(upper)], dtype=float).max(initial=0)
     same = np.isclose(upper, lower, rtol=1e-4, atol=1e-5 * scale, equal_nan=True)
+    if same.all():
+        return np.asarray(same)
     odd = np.flatnonzero(~same & np.isfinite(upper) & np.isfinite(lower))
     for decimals in range(2, 7):
         steps = np.array([upper[odd], lower[odd]], float) * 10**decimals

@@ -90,9 +90,10 @@ def show_outcomes(outcomes: list["Outcome"], verbose: bool = False) -> int:
 
 def show_finding(finished: "Finished") -> None:
     """Say what an analysis found, and where it is."""
+    from glen_bids.columns import scan_names
+
     print(finished.result.summary())
     for reason, rows in finished.exclusions.groupby("reason", sort=False):
-        who = rows.get("scan", rows.iloc[:, 0]).fillna(rows.iloc[:, 0])
-        print(f"Not analysed, {reason}: {listing(who)}.")
+        print(f"Not analysed, {reason}: {listing(scan_names(rows))}.")
     report = finished.place.file("report.html")
     print(f"Report: {report}" if report.exists() else f"Tables: {finished.place.folder}")

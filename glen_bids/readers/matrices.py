@@ -12,7 +12,7 @@ from scipy import sparse
 from glen_bids import names
 from glen_bids.arrays import Array, count_nodes
 from glen_bids.columns import FRAMES, ID, RUN, SESSION, TASK, column_for
-from glen_bids.errors import InputError, listing
+from glen_bids.errors import InputError, listing, without_advice
 from glen_bids.matrices import empty_edges, flatten_stack, is_undirected
 from glen_bids.options.data import SERIES, MatrixOptions
 from glen_bids.readers import folders, participants
@@ -129,7 +129,8 @@ def read_files(
     files: list[Path], variable: str | None, workers: Workers
 ) -> tuple[Array, list[str] | None]:
     """Read (files, edges) values and the regions' names, by which the files are joined."""
-    stack = _from_files(files, MatrixOptions(variable=variable), None, workers)
+    with without_advice("--symmetrise", "--ignore-names", "--series"):
+        stack = _from_files(files, MatrixOptions(variable=variable), None, workers)
     return stack.edges, stack.names
 
 

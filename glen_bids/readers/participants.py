@@ -179,13 +179,6 @@ def join_people(
     return Joined(_completed(rows, scans), _absent(absent), notes)
 
 
-def match(scans: pd.DataFrame, table: pd.DataFrame, path: Path) -> tuple[pd.DataFrame, list[str]]:
-    """Give each scan its row of the table. Also list the table's people who have no scan."""
-    joined = join_people(scans, table, path)
-    theirs, ours = _keys(table[ID], scans[ID], "sub")
-    return joined.rows, sorted(set(table[ID][~theirs.isin(ours)]))
-
-
 def _shared(scans: pd.DataFrame, table: pd.DataFrame) -> list[str]:
     """List what both the files and the table tell a person's scans apart by."""
     return [each for each in (SESSION, TASK, RUN) if each in scans and column_for(each, table)]
@@ -228,7 +221,8 @@ def _other_column(ids: pd.Series, table: pd.DataFrame) -> str:
     counts = {name: count_found(ids, table[name]) for name in table}
     best = max(counts, key=counts.__getitem__)
     better = counts[best] > max(counts.get(ID, 0), ids.nunique() / 2)
-    return f" Its column {best} holds these ids: give --id-column {best}." if better else ""
+    advice = f" Its column {best} holds these ids. To match by it, give --id-column {best}."
+    return advice if better else ""
 
 
 def _refuse_repeats(table: pd.DataFrame, keys: pd.Series, column: str, path: object) -> NoReturn:
@@ -244,11 +238,13 @@ def _refuse_repeats(table: pd.DataFrame, keys: pd.Series, column: str, path: obj
 
 def _completed(rows: pd.DataFrame, scans: pd.DataFrame) -> pd.DataFrame:
     """Add what only the scans know, and see to it that each scan has a name of its own."""
+    lower = {name: name.casefold() for name in rows if name.casefold() in (SESSION, TASK, RUN)}
+    rows = rows.rename(columns={old: new for old, new in lower.items() if new not in rows})
     own = {str(column).casefold() for column in rows}
     rows = rows.join(scans[[column for column in scans if column not in own]])
     if FRAMES in scans:  # Frames that were counted are surer than frames that were typed.
         rows[FRAMES] = scans[FRAMES].where(scans[FRAMES].notna(), rows[FRAMES])
-    if (session := column_for(SESSION, rows.columns)) and SESSION not in map(str.casefold, rows):
+    if (session := column_for(SESSION, rows.columns)) and SESSION not in rows:
         rows[SESSION] = rows[session]
     if ID in rows and rows.filter(SCAN_COLUMNS).duplicated().any():
         rows[SCAN] = rows.groupby(ID).cumcount() + 1

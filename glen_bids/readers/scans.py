@@ -76,7 +76,7 @@ def to_edges(grid: Grid, source: str, layout: Layout) -> tuple[Array, int, bool]
         named, bare = (source, layout.first) if names else (layout.first, source)
         raise InputError(
             f"{named} names its regions and {bare} does not, so they cannot be joined by name. "
-            "Name them in all, or if all are in one order give --ignore-names."
+            "Name them in all. If all are in one order, give --ignore-names."
         )
     order = join_regions(names, layout.names, source, layout.first, _ONE_ATLAS)
     return take_regions(edges, order), frames, bool((np.diff(order) < 0).any())

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from glen_bids import palette
 from glen_bids.atlas import cortex
-from glen_bids.inference.design.terms import MOTION
+from glen_bids.columns import MOTION
 from glen_bids.inference.results import Result
 from glen_bids.plotting import brains, charts, quality
 from glen_bids.plotting.canvas import MOST_EDGES, as_svg, strongest_edges

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from glen_bids.columns import MOTION
 from glen_bids.inference.design.model import Design
-from glen_bids.inference.design.terms import MOTION
 from glen_bids.inference.results import Effect, Result, Subnetwork
 
 _MOST_LISTED = 10

@@ -13,7 +13,7 @@ from glen_bids import names
 from glen_bids.arrays import count_nodes
 from glen_bids.atlas.regions import Atlas
 from glen_bids.columns import FRAMES, ID, MOTION, SESSION
-from glen_bids.errors import InputError, listing
+from glen_bids.errors import InputError, listing, without_advice
 from glen_bids.options.data import AtlasOptions, ParticipantsFile, Selection
 from glen_bids.readers import atlases, derivatives, fmriprep, matrices, participants, postprocessors
 from glen_bids.readers.derivatives import Scan
@@ -69,9 +69,10 @@ def from_derivatives(
     if read.frames:
         quality[FRAMES] = read.frames
     known = matrices.scans_table([scan.entities for scan in scans], read.files)
-    joined = participants.join_people(
-        known.join(quality.filter([MOTION, FRAMES])), table, table_path
-    )
+    with without_advice("--id-column"):
+        joined = participants.join_people(
+            known.join(quality.filter([MOTION, FRAMES])), table, table_path
+        )
 
     first = scans[0].entities
     fitted = _find_atlas(root, first, AtlasOptions.pick({**values, "atlas": atlas}), read, made)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from glen_bids.columns import ID, SESSION
+from glen_bids.columns import ID, SCAN_COLUMNS
 from glen_bids.inference.analysis import analyse
 from glen_bids.inference.results import Result
 from glen_bids.options.data import Reporting
@@ -39,7 +39,7 @@ def run_group(
     """Analyse a study. Nothing is written until every output has been computed."""
     result = analyse(study.edges, study.table, settings, workers)
 
-    scans = study.table.filter([ID, SESSION, "task"])
+    scans = study.table.filter(SCAN_COLUMNS)
     scans = scans if ID in scans else scans.assign(row=range(1, len(scans) + 1))
     dropped = scans.iloc[list(result.design.excluded)].assign(
         reason=list(result.design.excluded.values())

@@ -16,10 +16,12 @@ from scipy.io import savemat
 from glen_bids import InputError
 from glen_bids.arrays import to_edges
 from glen_bids.atlas.regions import Atlas
+from glen_bids.columns import scan_names
 from glen_bids.inference.analysis import analyse
 from glen_bids.matrices import flatten
 from glen_bids.options.data import AtlasOptions, MatrixOptions
 from glen_bids.options.inference import Settings
+from glen_bids.readers.matrices import read_files
 from glen_bids.readers.matrix_files import read_matrix
 from glen_bids.readers.participants import read_participants
 from glen_bids.workers import Workers
@@ -137,6 +139,7 @@ def test_sessions_in_plain_names_and_a_missing_one(tmp_path):
     study = read(tmp_path, table=table)
     assert study.edges[study.table["session"] == "pre"] == pytest.approx(EDGES, abs=1e-6)
     assert study.exclusions.to_numpy().tolist() == [["sub-10", "post", "no matrix"]]
+    assert scan_names(study.exclusions) == ["sub-10 session post"]
 
 
 def test_repeated_ids_in_one_file(tmp_path):
@@ -256,6 +259,12 @@ def test_directed_matrices_are_averaged_only_when_asked():
     assert load_matrices(R + skew, MatrixOptions(symmetrise=True)).edges == pytest.approx(EDGES)
     printed = (R + skew / 250).round(3)
     assert load_matrices(printed).edges == pytest.approx(EDGES, abs=1e-3)
+
+
+def test_derivatives_advise_no_flag_of_glen_test(tmp_path):
+    np.savetxt(tmp_path / "m.tsv", R[0] + np.tri(8))
+    with pytest.raises(InputError, match=r"not symmetric.* can be analysed\.$"):
+        read_files([tmp_path / "m.tsv"], None, Workers(1))
 
 
 def triangle(part, keep, ragged):

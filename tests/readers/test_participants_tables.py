@@ -6,14 +6,14 @@ from simulate import people
 from glen_bids import InputError
 from glen_bids.inference.design.model import build_design
 from glen_bids.options.inference import ModelOptions
-from glen_bids.readers.participants import add_sessions, match, read_participants
+from glen_bids.readers.participants import add_sessions, join_people, read_participants
 
 TABLE = people(12)
 CLEAN = TABLE.to_csv(index=False)
 
 
 def design(path):
-    rows, _ = match(TABLE[["participant_id"]], read_participants(path), path)
+    rows = join_people(TABLE[["participant_id"]], read_participants(path), path).rows
     return build_design(rows, ModelOptions(model="group + age + sex")).columns.to_numpy()
 
 
@@ -96,7 +96,7 @@ def test_sessions_files(tmp_path):
     scans = pd.DataFrame(
         {"participant_id": np.repeat(list(TABLE["participant_id"]), 2), "session": ["a", "b"] * 12}
     )
-    rows, _ = match(scans, add_sessions(TABLE, tmp_path), tmp_path)
+    rows = join_people(scans, add_sessions(TABLE, tmp_path), tmp_path).rows
     assert rows["dose"].tolist() == ["0", "5"] * 12
 
 
@@ -105,7 +105,7 @@ def test_someone_without_a_sessions_file_keeps_their_row(tmp_path):
         (tmp_path / name).mkdir()
         (tmp_path / name / f"{name}_sessions.tsv").write_text("session_id\tage\nses-a\t7\n")
     scans = TABLE[["participant_id"]].assign(session="a")
-    rows, _ = match(scans, add_sessions(TABLE.astype(str), tmp_path), tmp_path)
+    rows = join_people(scans, add_sessions(TABLE.astype(str), tmp_path), tmp_path).rows
     assert rows["age"].tolist() == ["41.3", *["7"] * 11]
 
 

@@ -11,8 +11,6 @@ from glen_bids.inference.design.formula import Term, column_of
 from glen_bids.inference.design.variables import find_column
 from glen_bids.options.inference import ModelOptions
 
-__all__ = ["MOTION", "block_factor", "choose_terms", "with_people"]
-
 
 def with_people(participants: pd.DataFrame, subject: str | None) -> tuple[pd.DataFrame, pd.Series]:
     """Find who each row belongs to, and label the rows for messages."""
