@@ -115,7 +115,7 @@ def load_atlas(
     """Load an atlas for data in a space and format; None accepts the atlas's own."""
     template, own_space = names.parse_space(space or "").get("space"), None
     if name := _shipped_name(spec):
-        atlas = _aal(name)
+        atlas = _aal(name, space or DEFAULT_SPACE)
     elif is_file(spec):
         own_space = stated_space(spec, options).get("space")
         atlas = read_atlas(Path(spec), options.atlas_labels)
@@ -143,7 +143,9 @@ def load_atlas(
             f"The atlas {atlas.name} is taken to be in adult MNI space, not {space}. For an atlas "
             "of your own, name its space with --atlas-space."
         )
-    return replace(atlas, space=space or own_space or (DEFAULT_SPACE if atlas.volume else "fsLR"))
+    used = space or own_space or (DEFAULT_SPACE if atlas.volume else "fsLR")
+    # A shipped atlas stays one object, so that a process resamples and paints it only once.
+    return atlas if atlas.space == used else replace(atlas, space=used)
 
 
 def stated_space(spec: str, options: AtlasOptions) -> names.Entities:
@@ -180,12 +182,18 @@ def _shipped(name: str) -> Path:
 
 
 @cache
-def _aal(name: str) -> Atlas:
+def _aal(name: str, space: str) -> Atlas:
     atlas, (count, radius) = read_atlas(_shipped(f"{_AAL}.nii.gz")), SHIPPED[name]
     description = read_json(_shipped("atlas-AAL_description.json"))
     regions = atlas.regions[:count]
     return replace(
-        atlas, name=name, regions=regions, radius=radius, description=description, files=()
+        atlas,
+        name=name,
+        space=space,
+        regions=regions,
+        radius=radius,
+        description=description,
+        files=(),
     )
 
 

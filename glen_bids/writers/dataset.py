@@ -1,7 +1,7 @@
 """The files at the root of a derivative dataset, and the atlas as it was used."""
 
 import platform
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -107,6 +107,7 @@ def _atlas_path(output: Path, atlas: Atlas, ending: str, **more: str) -> Path:
     return output / f"tpl-{atlas.space}" / "anat" / name
 
 
+@lru_cache(maxsize=4)
 def _atlas_files(output: Path, atlas: Atlas) -> Files:
     description: dict[str, Any] = {
         "Name": atlas.name,

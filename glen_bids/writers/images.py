@@ -1,7 +1,7 @@
 """Paint one value for each region onto volumes and surfaces."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 
 import nibabel as nib
 import numpy as np
@@ -33,7 +33,7 @@ def paint(atlas: Atlas, values: Array) -> nib.Nifti1Image:
     return image
 
 
-@cache
+@lru_cache(maxsize=4)
 def _voxel_nodes(atlas: Atlas) -> Array:
     assert atlas.volume is not None
     return atlas.nodes_of(np.asarray(atlas.volume.dataobj).T).astype(np.int16).T
