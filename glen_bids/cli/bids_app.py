@@ -5,11 +5,14 @@ import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from glen_bids.cli import terminal
 from glen_bids.cli.parser import add_options, new_parser
 from glen_bids.options import commands, data
+
+if TYPE_CHECKING:
+    from glen_bids.workflows.group import Finished
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -40,10 +43,13 @@ def _run(values: dict[str, Any], command: str) -> int:
         with terminal.working(resources) as workers:
             outcomes = participant_level(*folders, values, workers)
         return terminal.show_outcomes(outcomes, values["verbose"])
-    with terminal.working(resources) as workers:
-        analyses = list(group_level(*folders, values, workers, command))
-    for finished in analyses:
-        terminal.show_finding(finished)
-        if values["verbose"]:
-            print(*finished.files, sep="\n")
+    analyses: list[Finished] = []
+    try:
+        with terminal.working(resources) as workers:
+            analyses.extend(group_level(*folders, values, workers, command))
+    finally:  # Of several atlases, those that were finished are shown even if a later one fails.
+        for finished in analyses:
+            terminal.show_finding(finished)
+            if values["verbose"]:
+                print(*finished.files, sep="\n")
     return 0

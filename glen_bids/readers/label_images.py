@@ -92,6 +92,14 @@ def from_dense(image: Any, table: pd.DataFrame | None, source: object) -> Atlas:
             surfaces[side] = np.zeros(axis.nvertices[structure], np.int32)
             surfaces[side][axis.vertex[axis.name == structure]] = codes[axis.name == structure]
     own = {code: name for code, (name, _) in labels.label[0].items()}
+    if table is not None:
+        # XCP-D's tables number the matrix's rows, and find each in the dlabel by its name there.
+        titles = table.get("cifti_label", table["name"]).fillna(table["name"])
+        coded = titles.map({name: code for code, name in own.items()})
+        if coded.notna().all() and coded.is_unique:
+            table = table.filter(["name", "network", "lobe", "hemi"]).assign(
+                index=coded.astype(int)
+            )
     regions, notes = _regions(table, own, codes, source)
     return Atlas("", regions, surfaces=surfaces, dense=(axis, codes), notes=tuple(notes))
 

@@ -23,6 +23,7 @@ _HEADS = {
     "network": ("network", "network label", "network name", "system", "community", "community yeo"),
     "lobe": ("lobe",),
     "hemi": ("hemi", "hemisphere"),
+    "cifti_label": ("cifti label", "label 7network"),
 }
 """What each column may be headed, best first."""
 _NOT_CODES = {*AXES, "r", "g", "b", "a", "red", "green", "blue", "alpha", "opacity"}
@@ -37,12 +38,16 @@ _BACKGROUND = (
 def read_label_table(path: Path) -> pd.DataFrame:
     """Read a BIDS, SPM, FSL, ITK-SNAP, MRtrix or FreeSurfer table, or a list of names or codes.
 
-    The result has ``name``, and where the file has them ``index``, ``network``, ``lobe`` and
-    ``hemi``. `fit_table` then checks it against an image.
+    The result has ``name``, and where the file has them ``index``, ``network``, ``lobe``,
+    ``hemi`` and ``cifti_label``. `fit_table` then checks it against an image.
     """
     header, body = _xml_cells(path) if path.suffix.lower() == ".xml" else _label_cells(path)
     whole = [k for k in body if body[k].str.fullmatch(r"\d{1,9}").all()]
-    groups = {each: _headed(header, each, body.columns, []) for each in ("network", "lobe", "hemi")}
+    groups = {
+        each: _headed(header, each, body.columns, [])
+        for each in _HEADS
+        if each not in ("index", "name")
+    }
     worded = [k for k in body if not body[k].map(is_number).all() and k not in groups.values()]
     if header:
         codes = [k for k in whole if header[k] not in _NOT_CODES]

@@ -23,7 +23,8 @@ GIGA_SPACE = "MNI152NLin2009cAsym"
 
 def stored_atlas(root: Path, name: str, entities: names.Entities) -> Atlas | None:
     """Load the atlas that a dataset keeps for matrices with these entities, if it does."""
-    space, cohort = entities.get("space"), entities.get("cohort")
+    space = entities.get("space")
+    cohort = (entities | names.parse_space(space or "")).get("cohort")
     for path in (
         each for folder in _FOLDERS for each in sorted(root.glob(f"{folder}/[!.]*_dseg.*"))
     ):
@@ -31,7 +32,8 @@ def stored_atlas(root: Path, name: str, entities: names.Entities) -> Atlas | Non
         own_space = own.get("tpl", own.get("space"))
         if name not in (own.get("atlas"), own.get("seg")) or not atlases.is_file(path.name):
             continue
-        if (space and own_space and own_space != space) or own.get("cohort", cohort) != cohort:
+        elsewhere = space and own_space and not names.same_template(own_space, space)
+        if elsewhere or own.get("cohort", cohort) != cohort:
             continue
         if "desc" in own and "seg" in own:  # An analysis's overlay.
             continue

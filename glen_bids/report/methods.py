@@ -38,6 +38,7 @@ def methods_text(result: Result, study: Study) -> tuple[str, list[str]]:
         any_missing=result.n_missing.any(),
         resampled=any(each.effect for each in result.significant),
     )
-    return " ".join(text.split()), [
-        entry for name, entry in REFERENCES.items() if f"({name}" in text
-    ]
+    cited = [entry for name, entry in REFERENCES.items() if f"({name}" in text]
+    if "(Tzourio-Mazoyer" not in text:
+        cited += study.atlas.description.get("ReferencesAndLinks", [])
+    return " ".join(text.split()), cited

@@ -171,7 +171,9 @@ def _find_atlas(
 
 
 def _check_atlas(spec: str, given: AtlasOptions, space: str | None, made: dict[str, Any]) -> None:
-    """Refuse an atlas, given with its table, that is not the one our matrices were made with."""
+    """Refuse an atlas, by its table or its space, that our matrices were not made with."""
+    if given.atlas_space and not names.same_template(given.atlas_space, space or ""):
+        raise InputError(f"The matrices are in the space {space}. Leave out --atlas-space.")
     beside = atlases.is_file(spec) and Path(spec).exists() and table_beside(Path(spec))
     if (beside or given.atlas_labels) and (
         atlases.load_atlas(spec, given, space).checksum != made["AtlasChecksum"]

@@ -167,6 +167,15 @@ def test_an_image_that_does_not_say_where_left_is(fault):
         as_atlas(broken)
 
 
+def test_a_dlabels_table_is_joined_by_name_where_it_can_be(tmp_path):
+    axis = nib.cifti2.BrainModelAxis.from_surface([0, 1], 2, "CortexLeft")
+    labels = nib.cifti2.LabelAxis(["a"], [{1: ("R_V1", (0, 0, 0, 1)), 2: ("L_V1", (0, 0, 0, 1))}])
+    nib.save(nib.Cifti2Image(np.float32([[1, 2]]), (labels, axis)), tmp_path / "a.dlabel.nii")
+    (tmp_path / "t.tsv").write_text("index\tlabel\tcifti_label\n1\tLeft\tL_V1\n2\tRight\tR_V1\n")
+    atlas = read_atlas(tmp_path / "a.dlabel.nii", tmp_path / "t.tsv")
+    assert (atlas.names, atlas.codes.tolist()) == (["Left", "Right"], [2, 1])
+
+
 def test_the_meshes_are_nilearns():
     from nilearn.datasets import load_fsaverage
 

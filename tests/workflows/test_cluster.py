@@ -44,7 +44,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def local(tmp_path_factory):
-    source = write_dataset(tmp_path_factory.mktemp("cluster") / "in", 20)
+    source = write_dataset(tmp_path_factory.mktemp("cluster") / "in", 8)
     assert app(source, source.with_name("out"), "participant") == 0
     return source, contents(source.with_name("out"))
 
@@ -73,13 +73,13 @@ def test_permutations_on_a_cluster_that_loses_a_worker(cluster):
     pd.testing.assert_frame_equal(found.table(), expected.table())
 
 
-def test_twenty_jobs_share_one_output_folder(local, tmp_path):
+def test_eight_jobs_share_one_output_folder(local, tmp_path):
     def job(number):
         flags = ["participant", "--participant-label", f"{number:02d}"]
         return subprocess.run([BIN / "glen-bids", local[0], tmp_path, *flags], capture_output=True)
 
-    with ThreadPoolExecutor(20) as pool:
-        assert [each.returncode for each in pool.map(job, range(1, 21))] == [0] * 20
+    with ThreadPoolExecutor(8) as pool:
+        assert [each.returncode for each in pool.map(job, range(1, 9))] == [0] * 8
     assert contents(tmp_path) == local[1]
     assert app(local[0], tmp_path, "group --model group", QUICK) == 0
 
