@@ -15,7 +15,7 @@ RUN NUMBA_CACHE_DIR=/opt/glen/cache/numba MPLCONFIGDIR=/opt/glen/cache/matplotli
     && chmod -R a+rX /opt/glen
 
 FROM ${BASE}
-ARG VERSION=0.1.0
+ARG VERSION=0.2.0
 ARG REVISION=unknown
 LABEL org.opencontainers.image.title="glen_bids" \
       org.opencontainers.image.description="Find the brain subnetworks tied to a phenotype" \

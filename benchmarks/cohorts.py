@@ -1,7 +1,7 @@
 """Real cohorts, and the samples that the benchmarks draw from them."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -9,6 +9,28 @@ import numpy as np
 import pandas as pd
 
 from glen_bids.arrays import count_nodes, pairs, to_edges, to_matrix
+from glen_bids.simulation.signals import STRENGTHS, Scenario, personal_strengths
+
+COHORTS = {
+    "CNI": ("cni_aal116", 90, ["age", "sex"]),
+    "ABIDE": ("abide_aal90", 90, ["age", "sex", "site", "mean_fd"]),
+    "CC200": ("cni_cc200", 200, ["age", "sex"]),
+}
+REAL_EFFECTS = {
+    "ABIDE autism": ("ABIDE", "group", 120, None),
+    "ABIDE age": ("ABIDE", "age", 120, None),
+    "ABIDE sex": ("ABIDE", "sex", 200, None),
+    "ABIDE IQ": ("ABIDE", "fiq", 300, "fiq > 0"),
+    "CNI age": ("CNI", "age", 120, None),
+    "CNI sex": ("CNI", "sex", 150, None),
+    "CNI ADHD": ("CNI", "group", 150, "group != 'HFA'"),
+    "CNI autism": ("CNI", "group", 150, "group != 'ADHD'"),
+}
+OTHER_ATLAS = {
+    "CC200 age": ("CC200", "age", 120, None),
+    "CC200 sex": ("CC200", "sex", 120, None),
+    "CC200 ADHD": ("CC200", "group", 120, None),
+}
 
 
 def data_folder():
@@ -19,10 +41,13 @@ def data_folder():
 
 @dataclass(frozen=True)
 class Sample:
+    """Fisher's z unless said, with the regions or edges that were changed."""
+
     edges: np.ndarray
     table: pd.DataFrame
     model: str
     truth: np.ndarray | None = None
+    options: dict = field(default_factory=dict)
 
     @property
     def n_nodes(self):
@@ -36,35 +61,88 @@ class Sample:
         return replace(self, edges=self.edges[rows], table=self.table.iloc[rows].copy())
 
 
+def fisher_z(correlations):
+    return np.arctanh(np.clip(correlations, -0.99, 0.99))
+
+
 @cache
-def cohort(name, n_nodes=90):
-    """Fisher z of the first regions, with the cohort's covariates."""
-    folder, covariates = {
-        "CNI": ("cni_aal116", "age + sex"),
-        "ABIDE": ("abide_aal90", "age + sex + site + mean_fd"),
-    }[name]
+def cohort(name, n_nodes=None):
+    """The first regions of everyone who has them all, with the cohort's covariates."""
+    folder, usual, covariates = COHORTS[name]
     edges = np.load(data_folder() / folder / "edges.npz")["edges"]
     table = pd.read_csv(data_folder() / folder / "participants.tsv", sep="\t")
-    edges = edges[:, pairs(count_nodes(edges.shape[1]))[:, 1] < n_nodes]
-    sample = Sample(np.arctanh(edges.clip(-0.99, 0.99)), table, f"label + {covariates}")
+    edges = edges[:, pairs(count_nodes(edges.shape[1]))[:, 1] < (n_nodes or usual)]
+    # The scoreboard names its covariates, and scan length is not among them.
+    table = table.drop(columns="n_volumes")
+    sample = Sample(fisher_z(edges), table, " + ".join(["label", *covariates]))
     return sample.rows(np.flatnonzero(np.isfinite(edges).all(axis=1)))
+
+
+@cache
+def phenotype(name):
+    """Everyone in whom one of the real effects can be measured."""
+    source, term, _, condition = (REAL_EFFECTS | OTHER_ATLAS)[name]
+    people = cohort(source)
+    if condition:
+        people = people.rows(np.flatnonzero(people.table.eval(condition)))
+    others = [each for each in ["group", *COHORTS[source][2]] if each != term]
+    return replace(people, model=" + ".join([term, *others]))
+
+
+def split(people, rng, count):
+    """Draw some people at random. Returns them, and everyone else."""
+    order = rng.permutation(len(people.edges))
+    return people.rows(order[:count]), people.rows(order[count:])
 
 
 def random_groups(people, rng, n_first, n_second):
     """Draw two groups, ignoring diagnosis. The second has the label 1."""
-    sample = people.rows(rng.choice(len(people.edges), n_first + n_second, replace=False))
+    sample = split(people, rng, n_first + n_second)[0]
     sample.table["label"] = np.repeat([0, 1], [n_first, n_second])
     return sample
 
 
-def simulated(rng, n_nodes, n_people, n_frames=200):
-    """Fisher z of signals that share twelve sources, so that edges are dependent."""
+@cache
+def signals():
+    """Each CNI child's standardised (frames, 90) time series."""
+    stored = np.load(data_folder() / "cni_aal116" / "timeseries.npz")
+    series = np.split(stored["timeseries"][:, :90].astype(float), stored["offsets"][1:-1])
+    return [(each - each.mean(axis=0)) / each.std(axis=0) for each in series]
+
+
+def correlated(series):
+    return fisher_z(np.array([to_edges(np.corrcoef(each.T)) for each in series], np.float32))
+
+
+def from_signals(rows, series):
+    """Make two equal groups of CNI children from their time series."""
+    table = cohort("CNI").table.iloc[rows].assign(label=np.arange(len(rows)) >= len(rows) // 2)
+    return Sample(correlated(series), table.astype({"label": int}), cohort("CNI").model)
+
+
+def draw_scenario(name, rng):
+    return Scenario.draw(name, to_matrix(np.tanh(cohort("CNI").edges).mean(axis=0), 1), rng)
+
+
+def planted(scenario, rng, rows, strength=None):
+    """Change the signals of the second half of some CNI children."""
+    series, half = [signals()[row] for row in rows], len(rows) // 2
+    strengths = personal_strengths(strength or STRENGTHS[scenario.name], len(rows) - half, rng)
+    for k, own in enumerate(strengths, half):
+        other = (rows[k] + rng.integers(1, len(signals()))) % len(signals())
+        series[k] = scenario.apply(series[k], own, rng.permutation(signals()[other], axis=1))
+    return replace(from_signals(rows, series), truth=scenario.changed)
+
+
+def simulated(rng, n_nodes, n_people, strength=0.0, n_frames=200):
+    """Fisher's z of signals that share twelve sources. Every other person has a further one."""
     mixing = rng.normal(0.1, 0.25, (12, n_nodes))
     matrices = np.empty((n_people, n_nodes, n_nodes), np.float32)
-    for matrix in matrices:
+    for k, matrix in enumerate(matrices):
         sources = rng.standard_normal((n_frames, 12)) * rng.uniform(0.6, 1.4, 12)
-        r = np.corrcoef((sources @ mixing + rng.standard_normal((n_frames, n_nodes))).T)
-        matrix[:] = np.arctanh(r - np.diag(np.diag(r)))
+        series = sources @ mixing + rng.standard_normal((n_frames, n_nodes))
+        series[:, : n_nodes // 6] += strength * (k % 2) * rng.standard_normal((n_frames, 1))
+        matrix[:] = np.arctanh(np.corrcoef(series.T) * (1 - np.eye(n_nodes)))
     return matrices
 
 
@@ -74,72 +152,11 @@ def independent(rng, per_group, n_nodes=100):
     return Sample(edges, pd.DataFrame({"label": np.repeat([0, 1], per_group)}), "label")
 
 
-SCENARIOS = [
-    ("clique", 20, 0.3),
-    ("clique", 20, 0.5),
-    ("clique", 20, 0.8),
-    ("clique", 10, 0.6),
-    ("clique", 10, 0.9),
-    ("partial", 20, 0.6),
-    ("bipartite", 20, 0.6),
-    ("hub", 30, 0.8),
-    ("module", 20, 0.5),
-    ("module", 20, 0.8),
-    ("module", 10, 0.8),
-]
-OTHER_SCENARIOS = [
-    ("two cliques", 24, 0.7),
-    ("uneven clique", 20, 0.6),
-    ("clique", 45, 0.5),
-    ("ring", 20, 1.0),
-    ("scattered", 40, 1.0),
-]
-
-
-def true_edges(people, rng, shape, size):
-    nodes = rng.choice(people.n_nodes, size, replace=False)
-    if shape == "module":
-        mean = to_matrix(people.edges.mean(axis=0), diagonal=np.inf)
-        nodes = np.argsort(-mean[nodes[0]])[:size]
-    split = {"bipartite": size // 2, "hub": 1}.get(shape)
-    mask = np.zeros((people.n_nodes, people.n_nodes), bool)
-    mask[np.ix_(nodes[:split], nodes[split:])] = True
-    if shape == "two cliques":
-        mask[np.ix_(nodes[::2], nodes[1::2])] = mask[np.ix_(nodes[1::2], nodes[::2])] = False
-    if shape == "ring":
-        mask[:] = False
-        mask[nodes, np.roll(nodes, 1)] = True
-    truth = to_edges(mask | mask.T)
-    if shape == "scattered":
-        return rng.permutation(len(truth)) < size
-    if shape == "partial":
-        truth[rng.choice(np.flatnonzero(truth), round(0.4 * truth.sum()), replace=False)] = False
-    return truth
-
-
-def planted(people, rng, shape, size, d, per_group=30):
-    """Lower the true edges by d standard deviations in one of two random groups."""
-    sample = random_groups(people, rng, per_group, per_group)
-    truth = true_edges(people, rng, shape, size)
-    if shape == "uneven clique":
-        d = rng.uniform(0, 2 * d, truth.sum())
-    sample.edges[per_group:, truth] -= d * people.edges[:, truth].std(axis=0)
-    return replace(sample, truth=truth)
-
-
-def autism_samples(rng, per_group):
-    """Draw two disjoint samples of autism (label 1) against control."""
-    people = cohort("ABIDE")
-    autism = (people.table["group"] == "ASD").to_numpy()
-    cases, controls = (rng.permutation(np.flatnonzero(mask)) for mask in (autism, ~autism))
-    samples = []
-    for part in (slice(per_group), slice(per_group, 2 * per_group)):
-        samples.append(people.rows(np.r_[controls[part], cases[part]]))
-        samples[-1].table["label"] = np.repeat([0, 1], per_group)
-    return samples
+def clique(n_nodes, rng, size):
+    """Mark the edges among some random regions."""
+    return np.isin(pairs(n_nodes), rng.choice(n_nodes, size, replace=False)).all(axis=1)
 
 
 def dice(first, second):
-    """Overlap of two edge vectors of 0, +1 and -1, where signs must agree."""
-    total = np.count_nonzero(first) + np.count_nonzero(second)
-    return 2 * np.sum((first == second) & (first != 0)) / total if total else 0.0
+    """Overlap of two sets of regions."""
+    return 2 * len(np.intersect1d(first, second)) / (len(first) + len(second))

@@ -1,10 +1,12 @@
-"""Data in which every subnetwork that holds no true edge is a false finding."""
+"""Data in which connectivity is not related to the label."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from cohorts import Sample, data_folder, planted, random_groups
+from cohorts import Sample, clique, cohort, data_folder, from_signals, random_groups, signals
+
+from glen_bids.arrays import pairs, to_matrix
 
 
 def random_labels(people, rng):
@@ -13,19 +15,22 @@ def random_labels(people, rng):
 
 def confounded(people, rng):
     """Correlate the label with age, which has a strong effect on a clique."""
-    sample = planted(people, rng, "clique", 20, 0)
+    sample, edges = random_labels(people, rng), clique(people.n_nodes, rng, 20)
     age = sample.table["age"].to_numpy()
     age = (age - age.mean()) / age.std()
-    sample.edges[:, sample.truth] += 0.5 * np.outer(age, people.edges[:, sample.truth].std(axis=0))
+    sample.edges[:, edges] += 0.5 * np.outer(age, people.edges[:, edges].std(axis=0))
     sample.table["label"] = (age + rng.standard_normal(len(age)) > 0).astype(int)
-    return replace(sample, truth=None)
+    return sample
+
+
+def _spread(people, sample, start):
+    mean = people.edges.mean(axis=0)
+    sample.edges[start:] = mean + 1.3 * (sample.edges[start:] - mean)
+    return sample
 
 
 def unequal_spread(people, rng):
-    sample = random_groups(people, rng, 75, 25)
-    mean = people.edges.mean(axis=0)
-    sample.edges[75:] = mean + 1.3 * (sample.edges[75:] - mean)
-    return sample
+    return _spread(people, random_groups(people, rng, 75, 25), 75)
 
 
 def paired(people, rng):
@@ -42,32 +47,6 @@ def repeated(people, rng):
     sample = paired(people, rng)
     sample.table["label"] = (sample.table["participant_id"] < 12).astype(int)
     return sample
-
-
-def equal_shift(people, rng):
-    sample = random_labels(people, rng)
-    sample.edges[30:] -= 0.5 * people.edges.std(axis=0).mean()
-    return sample
-
-
-def scaled_shift(people, rng):
-    """Lower every edge by half of its own standard deviation."""
-    sample = random_labels(people, rng)
-    sample.edges[30:] -= 0.5 * people.edges.std(axis=0)
-    return sample
-
-
-def loading_shift(people, rng):
-    """Lower the global level by one standard deviation, each edge by its loading."""
-    centred = people.edges - people.edges.mean(axis=0)
-    level = (centred / centred.std(axis=0)).mean(axis=1)
-    sample = random_labels(people, rng)
-    sample.edges[30:] -= level @ centred / len(level) / level.std()
-    return sample
-
-
-def beside_strong_effect(people, rng):
-    return planted(people, rng, "clique", 25, 1.0, per_group=200)
 
 
 def small_groups(people, rng):
@@ -87,13 +66,32 @@ def continuous(people, rng):
     return sample
 
 
+def _without(sample, rows, regions):
+    sample.edges[rows, np.isin(pairs(sample.n_nodes), regions).any(axis=1)] = np.nan
+    return sample
+
+
 def missing_regions(people, rng):
     """Take five regions from half of the smaller group."""
-    sample = random_groups(people, rng, 40, 20)
-    first, second = np.triu_indices(people.n_nodes, 1)
-    lost = rng.choice(people.n_nodes, 5, replace=False)
-    sample.edges[50:, np.isin(first, lost) | np.isin(second, lost)] = np.nan
-    return sample
+    return _without(random_groups(people, rng, 40, 20), slice(50, 60), rng.choice(90, 5, False))
+
+
+def missing_hub(people, rng):
+    """Take the best connected region from 12 of 32 patients."""
+    hub = to_matrix(people.edges.mean(axis=0)).sum(axis=0).argmax()
+    return _without(random_groups(people, rng, 32, 32), slice(52, 64), [hub])
+
+
+def missing_many(people, rng):
+    """Take 20 regions from 12 of 32 patients."""
+    return _without(random_groups(people, rng, 32, 32), slice(52, 64), rng.choice(90, 20, False))
+
+
+def many_sites(people, rng):
+    """Put 60 people in 20 sites, with the larger spread in the smaller group."""
+    sample = _spread(people, random_groups(people, rng, 40, 20), 40)
+    sample.table["site"] = [f"site {k}" for k in rng.integers(20, size=60)]
+    return replace(sample, model="label + age + sex + site")
 
 
 def streamline_counts(_, rng):
@@ -103,23 +101,43 @@ def streamline_counts(_, rng):
     return random_groups(Sample(edges, pd.DataFrame(index=range(32)), "label"), rng, 22, 10)
 
 
-CASES = {
-    case.__name__: case
-    for case in (
-        random_labels,
-        confounded,
-        unequal_spread,
-        paired,
-        equal_shift,
-        scaled_shift,
-        loading_shift,
-        beside_strong_effect,
-        repeated,
-        small_groups,
-        three_groups,
-        continuous,
-        missing_regions,
-        streamline_counts,
-    )
+def skewed_unequal_spread(_, rng):
+    """Give 30 v 10 people exponential edges, with twice the spread in the smaller group."""
+    labels = np.repeat([0, 1], [30, 10])
+    edges = (rng.exponential(size=(40, 4005)) - 1) * (1 + labels[:, None])
+    return Sample(edges, pd.DataFrame({"label": labels}), "label")
+
+
+def _shortened(rng, frames):
+    rows = rng.choice(np.flatnonzero([len(each) == 156 for each in signals()]), 60, replace=False)
+    series = [signals()[row][:count] for row, count in zip(rows, frames, strict=True)]
+    return from_signals(rows, series)
+
+
+def frames_kept(_, rng):
+    """Keep 80 to 130 frames in one group and 110 to 156 in the other, and say so in the table."""
+    frames = np.r_[rng.integers(110, 157, 30), rng.integers(80, 131, 30)]
+    sample = _shortened(rng, frames)
+    sample.table["n_frames_kept"] = frames
+    return sample
+
+
+def frames_unknown(_, rng):
+    """Keep 156 frames in one group and 100 in the other, and do not say."""
+    return _shortened(rng, np.repeat([156, 100], 30))
+
+
+BOTH = (
+    *(random_labels, confounded, unequal_spread, paired, repeated, small_groups, three_groups),
+    *(continuous, missing_regions, missing_hub, missing_many, many_sites),
+)
+CASES = {f"{case.__name__}:{name}": (case, name) for case in BOTH for name in ("CNI", "ABIDE")}
+CASES |= {
+    case.__name__: (case, None)
+    for case in (streamline_counts, skewed_unequal_spread, frames_kept, frames_unknown)
 }
-GLOBAL_EFFECTS = ("equal_shift", "scaled_shift", "loading_shift")
+
+
+def null_sample(case, rng):
+    make, name = CASES[case]
+    return make(cohort(name) if name else None, rng)

@@ -27,6 +27,8 @@ class Study:
         Sentences on how the input was read, for the summary.
     kind
         What the values are, "correlation" or "fisher-z", where the reader knows.
+    shrunk
+        Whether each matrix is shrunk by an amount that follows its frames kept.
     """
 
     edges: Array
@@ -41,3 +43,4 @@ class Study:
     origin: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     kind: str | None = None
+    shrunk: bool = False

@@ -34,6 +34,10 @@ class Workers:
         if self.n_jobs == 0:
             raise InputError("n_jobs must be a number of cores, or -1 for all of them; got 0.")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Send only the cores along with a job: what shows progress stays with the user."""
+        return Workers, (self.n_jobs,)
+
     @property
     def cores(self) -> int:
         """How many cores may be busy at once."""

@@ -19,6 +19,7 @@ LAYERS = [
     {"plotting"},
     {"writers"},
     {"readers"},
+    {"analysis"},
     {"connectome", "inference"},
     {"study"},
     {"atlas", "matrices", "names", "options", "palette", "workers"},
@@ -44,7 +45,8 @@ def test_imports_point_down(part):
     assert all(DEPTH[other] > DEPTH[part] for other in ours - {part})
     if part == "inference":
         assert not {name.split(".")[0] for name in names} & {"pathlib", "nibabel", "nilearn"}
-        assert not ours & {"atlas", "names"}
+        assert "names" not in ours
+        assert all(".atlas.join" in name for name in names if name.startswith("glen_bids.atlas"))
 
 
 @pytest.mark.parametrize("module", ["bids_app", "tools"])

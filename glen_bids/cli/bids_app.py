@@ -52,4 +52,5 @@ def _run(values: dict[str, Any], command: str) -> int:
             terminal.show_finding(finished)
             if values["verbose"]:
                 print(*finished.files, sep="\n")
+    terminal.show_terms(analyses)
     return 0

@@ -93,7 +93,13 @@ def show_finding(finished: "Finished") -> None:
     from glen_bids.columns import scan_names
 
     print(finished.result.summary())
-    for reason, rows in finished.exclusions.groupby("reason", sort=False):
+    for reason, rows in finished.result.exclusions.groupby("reason", sort=False):
         print(f"Not analysed, {reason}: {listing(scan_names(rows))}.")
     report = finished.place.file("report.html")
     print(f"Report: {report}" if report.exists() else f"Tables: {finished.place.folder}")
+
+
+def show_terms(finished: list["Finished"]) -> None:
+    """Show the one table of a run that tested several terms."""
+    if len(terms := finished[-1].result.terms):
+        print(terms.to_string(index=False, na_rep="", float_format="%.3g"))

@@ -1,4 +1,4 @@
-"""The `glen` command: demo, test, detect and replicate."""
+"""The `glen` command: what there is besides the two levels."""
 
 import argparse
 import shlex
@@ -6,13 +6,17 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from glen_bids.cli import bids_app, terminal
 from glen_bids.cli.parser import add_options, new_parser
 from glen_bids.options import commands, data
-from glen_bids.options.inference import SearchOptions, Settings
+from glen_bids.options.inference import Planning, SearchOptions, Settings
 from glen_bids.options.schema import Options
+
+if TYPE_CHECKING:
+    from glen_bids.study import Study
+    from glen_bids.workers import Workers
 
 Values = dict[str, Any]
 
@@ -49,21 +53,19 @@ def _test(values: Values) -> int:
     settings = Settings.pick(values)
 
     from glen_bids.workflows.group import run_group
-    from glen_bids.workflows.studies import from_matrices
-    from glen_bids.writers.dataset import check_output
 
-    reading, atlas = data.MatrixOptions.pick(values), data.AtlasOptions.pick(values)
-    check_output(values["out"], values["matrices"])
     with terminal.working(data.Resources.pick(values)) as workers:
-        study = from_matrices(values["matrices"], values["participants"], reading, atlas, workers)
-        reporting = data.Reporting.pick(values)
+        study, reporting = _study(values, workers), data.Reporting.pick(values)
         finished = run_group(study, values["out"], settings, reporting, values["command"], workers)
-    terminal.show_finding(finished)
+    for each in finished:
+        terminal.show_finding(each)
+    terminal.show_terms(finished)
     return 0
 
 
 def _detect(values: Values) -> int:
     """Find subnetworks in a ready matrix of p-values or weights. They get no p_value."""
+    from glen_bids.inference.results import MAX_SUBNETWORKS
     from glen_bids.workflows.detect import run_detect
 
     with terminal.working(data.Resources.pick(values)) as workers:
@@ -79,7 +81,7 @@ def _detect(values: Values) -> int:
     print(
         reading, f"Found {len(detection.subnetworks)} subnetworks; without subjects none is tested."
     )
-    for number, each in enumerate(detection.subnetworks[:10], 1):
+    for number, each in enumerate(detection.subnetworks[:MAX_SUBNETWORKS], 1):
         shuffled = f", p_organisation = {each.p_organisation:.3g}" if each.p_organisation else ""
         size = f"{len(each.nodes)} regions, {len(each.edges)} edges"
         print(f"Subnetwork {number} ({each.shape}, {size}): T = {each.statistic:.1f}{shuffled}.")
@@ -89,6 +91,7 @@ def _detect(values: Values) -> int:
 
 def _replicate(values: Values) -> int:
     """Compare two finished analyses, and test the first's subnetworks in the second's subjects."""
+    from glen_bids.report.replication import replication
     from glen_bids.workflows.replicate import run_replicate
 
     with terminal.working(data.Resources.pick(values)) as workers:
@@ -100,35 +103,55 @@ def _replicate(values: Values) -> int:
             data.MatrixOptions.pick(values),
             workers,
         )
-    shared = tables["overlap"].query("n_regions_shared > 0").sort_values("p_overlap")
-    for row in shared.head(10).itertuples():
-        print(
-            f"Subnetwork {row.first} of the first study and {row.second} of the second share "
-            f"{row.n_regions_shared} regions (chance {row.p_overlap:.2g}, positive agreement "
-            f"{row.region_agreement:.2f}){', in opposite directions' * row.opposite}."
-        )
-    if shared.empty:
-        print("The two studies have no subnetworks that share a region.")
-    for row in tables["confirmation"].itertuples() if "confirmation" in tables else ():
-        verdict = "confirmed" if row.significant else "not confirmed"
-        print(
-            f"Subnetwork {row.subnetwork} is {verdict} in the second study (p = {row.p_value:.3g})."
-        )
+    print(*replication(tables), sep="\n")
     print(f"Tables: {place.folder}")
     return 0
 
 
+def _score(values: Values) -> int:
+    """Score people who had no part in a finished analysis on its significant subnetworks."""
+    from glen_bids.workflows.scoring import run_score
+
+    paths = values["analysis"], values["matrices"], values["out"]
+    with terminal.working(data.Resources.pick(values)) as workers:
+        table, path = run_score(*paths, data.MatrixOptions.pick(values), workers)
+    broken = table.filter(like="subnetwork_").isna().all(axis=1).sum()
+    unscored = f"; {broken} are broken and have n/a" if broken else ""
+    print(f"Scored {len(table)} matrices{unscored}.\nTable: {path}")
+    return 0
+
+
+def _power(values: Values) -> int:
+    """Estimate from a pilot how many people are needed to discover an effect, and to confirm it."""
+    settings, planning = Settings.pick(values), Planning.pick(values)
+
+    from glen_bids.workflows.power import run_power
+
+    with terminal.working(data.Resources.pick(values)) as workers:
+        study = _study(values, workers)
+        planned, place = run_power(study, values["out"], settings, planning, workers)
+    print(f"{planned}\nTable and curve: {place.folder}")
+    return 0
+
+
+def _study(values: Values, workers: "Workers") -> "Study":
+    from glen_bids.workflows.studies import from_matrices
+    from glen_bids.writers.dataset import check_output
+
+    reading, atlas = data.MatrixOptions.pick(values), data.AtlasOptions.pick(values)
+    check_output(values["out"], values["matrices"])
+    return from_matrices(values["matrices"], values["participants"], reading, atlas, workers)
+
+
+_MATRICES = "Matrices or time series: a folder with a file a scan, or a .npy, .npz or .mat file."
+_STUDY = {"matrices": _MATRICES, "participants": "The participants table."}
 _OUT = {"out": "Folder for the outputs."}
 _ANALYSIS = "An output folder with one analysis, or an analysis's own folder or subnetworks.tsv."
 TOOLS = {
     "demo": Tool(_demo, _OUT),
     "test": Tool(
         _test,
-        {
-            "matrices": "A folder of matrices named by participant, or a .npy, .npz or .mat file.",
-            "participants": "The participants table.",
-            **_OUT,
-        },
+        _STUDY | _OUT,
         (*commands.ANALYSIS, data.MatrixOptions, data.AtlasOptions),
     ),
     "detect": Tool(
@@ -140,6 +163,14 @@ TOOLS = {
         _replicate,
         {"first": _ANALYSIS, "second": _ANALYSIS, **_OUT},
         (data.SecondStudy, data.ParticipantsFile, data.MatrixOptions),
+    ),
+    "score": Tool(
+        _score, {"analysis": _ANALYSIS, "matrices": _MATRICES, **_OUT}, (data.MatrixOptions,)
+    ),
+    "power": Tool(
+        _power,
+        _STUDY | _OUT,
+        (Planning, *commands.ANALYSIS[:-1], data.MatrixOptions, data.AtlasOptions),
     ),
 }
 

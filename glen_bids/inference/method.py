@@ -6,40 +6,89 @@ from functools import cached_property
 
 import numpy as np
 
-from glen_bids.arrays import Array, pairs
-from glen_bids.inference.design.permutation import Permuter, Shuffles, p_values
+from glen_bids.arrays import Array, pairs, positions
+from glen_bids.inference.adaptive.search import size_limit
+from glen_bids.inference.adaptive.sets import Sets, SetTests, unsearched
+from glen_bids.inference.design.permutation import Correction, Shuffles, p_values
 from glen_bids.inference.edges.model import EdgeModel
+from glen_bids.inference.edges.transform import Transform
 from glen_bids.inference.paper.shapes import shape_edges
+from glen_bids.inference.problem import Problem
 from glen_bids.inference.results import Finding, Subnetwork
 from glen_bids.options.inference import Settings
 
 
 @dataclass
 class Method(ABC):
-    """A way to find subnetworks in a fitted model."""
+    """A way to find subnetworks. A subclass writes `null`, `find` and `redraw`."""
 
-    model: EdgeModel
-    settings: Settings
+    problem: Problem
+
+    @property
+    @abstractmethod
+    def null(self) -> Array:
+        """(permutations,) the best score under each rearrangement; empty if there are none."""
 
     @abstractmethod
-    def run(self, permute: Permuter) -> Finding:
-        """Find subnetworks and test them."""
+    def find(self, correct: Correction) -> Finding:
+        """Find subnetworks and test them, passing every p-value through ``correct``."""
 
     @abstractmethod
-    def redraw(self, weights: Array, found: list[Subnetwork]) -> list[list[Subnetwork]]:
-        """Search again, counting each observation ``weights`` times.
+    def redraw(self, counts: Array, found: list[Subnetwork]) -> list[list[Subnetwork]]:
+        """Search again for each row of (samples, observations) counts.
 
-        Returns the untested candidates that could stand in for each subnetwork in ``found``.
+        Returns each sample's untested candidates, which could stand in for those ``found``.
         """
+
+    @property
+    def settings(self) -> Settings:
+        """The settings that ran, with any that the method chose."""
+        return self.problem.settings
+
+    @property
+    def model(self) -> EdgeModel:
+        """The model of the values that the method searches."""
+        return self.problem.model
+
+    @property
+    def transform(self) -> Transform | None:
+        """What turns matrices into those values, unless they are used as given."""
+        return None
+
+    @cached_property
+    def sets(self) -> Sets:
+        """The regions and systems, which get the default method's test whatever the method."""
+        return unsearched(self.problem)
+
+    @cached_property
+    def set_tests(self) -> SetTests:
+        """Their tests."""
+        return self.sets.test(self.problem.follow_up())
+
+    def positions(self, edges: Array) -> Array:
+        """Return where (k, 2) edges stand among the model's."""
+        return positions(edges, self.model.n_nodes)
+
+    def weights(self, effects: Array, direction: int) -> Array:
+        """Return what a subnetwork's score multiplies its edges by, given their effects."""
+        return np.full(len(effects), float(direction)) if direction else np.sign(effects)
 
     def shaped(self, significant: list[Subnetwork]) -> list[Subnetwork]:
         """Give the significant subnetworks their finer shapes and their regions' roles."""
-        return [shape_edges(each, self.model.n_nodes) for each in significant]
+        return [shape_edges(each, self.problem.connectomes.n_nodes) for each in significant]
 
-    @property
-    def level(self) -> float:
-        """The corrected value up to which a subnetwork is significant."""
-        return self.settings.alpha
+    def concluded(self, found: list[Subnetwork], cut: float, edge_p: Array | None) -> Finding:
+        """Sum up subnetworks, strongest first, that are significant up to ``cut``."""
+        passed = [replace(each, significant=True) for each in found if (each.p_value or 0) <= cut]
+        covered = {node for each in passed for node in each.nodes}
+        broad = len(covered) > size_limit(self.model.n_nodes)
+        return Finding(
+            p_value=min((each.p_value or 0 for each in found), default=1.0),
+            extent=("widespread" if broad else "focal") if passed else "none",
+            subnetworks=self.shaped(passed) + found[len(passed) :],
+            nulls=[self.null] if len(self.null) else [],
+            edge_p=edge_p,
+        )
 
     @cached_property
     def pairs(self) -> Array:
@@ -49,15 +98,14 @@ class Method(ABC):
     @property
     def directions(self) -> tuple[int, ...]:
         """The signs that are searched; only 0 where the statistic has none."""
-        if self.model.design.rank > 1:
+        if self.problem.design.rank > 1:
             return (0,)
-        return {"both": (1, -1), "higher": (1,), "lower": (-1,)}[self.settings.tail]
+        return (self.problem.tail,) if self.problem.tail else (1, -1)
 
     def magnitudes(self, statistics: Array) -> Array:
         """Return the statistics' sizes, with zero for those in a direction that is not searched."""
-        if self.directions in ((1,), (-1,)):
-            return np.asarray(np.maximum(self.directions[0] * statistics, 0))
-        return np.asarray(np.abs(statistics))
+        tail = self.problem.tail
+        return np.asarray(np.maximum(tail * statistics, 0) if tail else np.abs(statistics))
 
 
 class SingleStep(Method):
@@ -65,25 +113,27 @@ class SingleStep(Method):
 
     @abstractmethod
     def candidates(self, statistics: Array) -> list[Subnetwork]:
-        """Return the scored subnetworks of one map of edge statistics."""
+        """Return the scored subnetworks of one (edges,) map of statistics."""
 
     @abstractmethod
     def largest(self, maps: Array) -> Array:
-        """Return the best score among those candidates, or 0, for each of a batch of maps."""
+        """Return the best score among those candidates, or 0, for (batch, edges) maps."""
 
-    def null(self, shuffles: Shuffles) -> Array:
-        """Return the largest score under each rearrangement."""
+    @cached_property
+    def null(self) -> Array:
+        """The largest score under each rearrangement."""
+        return self.problem.permuter(self.model.design).maxima(self._largest)
+
+    def _largest(self, shuffles: Shuffles) -> Array:
         return self.largest(self.model.shuffled(shuffles))
 
-    def run(self, permute: Permuter) -> Finding:
+    def find(self, correct: Correction) -> Finding:
         """Find subnetworks and test them."""
-        found = self.candidates(self.model.unshuffled())
-        null = permute.maxima(self.null)
-        found.sort(key=lambda each: -each.statistic)
-        p = p_values(np.array([each.statistic for each in found]), null)
+        found = sorted(self.candidates(self.model.unshuffled()), key=lambda each: -each.statistic)
+        p = correct(p_values(np.array([each.statistic for each in found]), self.null))
         tested = [replace(each, p_value=float(p[k])) for k, each in enumerate(found)]
-        return Finding(tested, [null])
+        return self.concluded(tested, self.settings.alpha, None)
 
-    def redraw(self, weights: Array, found: list[Subnetwork]) -> list[list[Subnetwork]]:
-        """Search again, counting each observation ``weights`` times."""
-        return [self.candidates(self.model.reweighted(weights))] * len(found)
+    def redraw(self, counts: Array, found: list[Subnetwork]) -> list[list[Subnetwork]]:
+        """Search each sample again."""
+        return [self.candidates(self.model.reweighted(each)) for each in counts]

@@ -1,4 +1,4 @@
-"""What an analysis returns."""
+"""The records that tests return."""
 
 from dataclasses import dataclass, field
 
@@ -6,17 +6,20 @@ import numpy as np
 import pandas as pd
 
 from glen_bids.arrays import Array
-from glen_bids.inference.design.model import Design
-from glen_bids.options.inference import Settings
+
+MAX_SUBNETWORKS = 10
+"""How many subnetworks the default method looks for, and how many of any method's are followed
+up, put into words and given files and figures of their own."""
 
 
 @dataclass(frozen=True)
 class Effect:
     """A standardised effect with its 95% interval.
 
-    ``measure`` is "d" (Cohen's, for two groups, pairs or one sample), "slope" (residual standard
-    deviations for one standard deviation of the term) or "f" (Cohen's, for an F test).
-    ``naive`` is the same figure without the correction for selection.
+    ``measure`` is "d" (Cohen's for two groups or one sample; for pairs d_z, in standard deviations
+    of the difference), "slope" (with the term and the score both adjusted and standardised, so a
+    partial correlation) or "f" (Cohen's, for an F test). ``naive`` is the same figure without the
+    correction for selection.
     """
 
     measure: str
@@ -35,15 +38,35 @@ class Subnetwork:
     edges
         (k, 2) node positions, i < j.
     direction
-        +1 or -1, or 0 where the edges go both ways or the test has no sign.
+        The sign of the change in the values as given: +1 or -1, or 0 where the edges go both ways
+        or the test has no sign.
     p_value
-        Corrected for the whole search. None where there were no subjects to permute.
+        Corrected for the whole search. For the peak of a widespread effect it is that effect's.
+        None where there were no subjects to permute.
+    p_alone
+        For such a peak, the corrected p-value that it has by itself.
+    effect
+        The effect on its score, measured in people who had no part in choosing the edges.
+    concentration
+        Its evidence for each edge over the connectome's, measured in such people too.
+    means
+        Its mean connectivity, in Pearson's r where the values are correlations. There is a row for
+        each ``group`` and each ``part``: all edges, or where they go both ways those that are
+        higher and those that are lower. Columns ``n_edges`` and ``mean`` hold the numbers.
     roles
         Each node's part in the shape, where it has one.
     scores
-        Each analysed row's mean over the edges.
+        (analysed rows,) each one's mean over the edges.
     edge_stability, node_stability
         How often each edge and node stays in the subnetwork when people are resampled.
+    doubts
+        The checks in ``result.robustness`` that it fails.
+    levels
+        The groups that were compared, with the reference first.
+    signs
+        (k,) the sign of each edge's t.
+    weights
+        (k,) what the default method's score multiplies each transformed edge by.
     """
 
     edges: Array = field(repr=False)
@@ -52,12 +75,19 @@ class Subnetwork:
     statistic: float
     p_value: float | None = None
     significant: bool = False
+    p_alone: float | None = None
     p_organisation: float | None = None
     effect: Effect | None = None
+    concentration: float | None = None
+    means: pd.DataFrame | None = field(default=None, repr=False)
     roles: dict[int, str] = field(default_factory=dict, repr=False)
     scores: Array | None = field(default=None, repr=False)
     edge_stability: Array | None = field(default=None, repr=False)
     node_stability: Array | None = field(default=None, repr=False)
+    doubts: tuple[str, ...] = ()
+    levels: tuple[str, ...] = ()
+    signs: Array | None = field(default=None, repr=False)
+    weights: Array | None = field(default=None, repr=False)
 
     @property
     def nodes(self) -> Array:
@@ -65,73 +95,33 @@ class Subnetwork:
         return np.unique(self.edges)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Finding:
-    """What a method returns.
-
-    ``nulls`` holds the null maxima of each round of testing. Subnetwork k was compared with round
-    k, or with the last if there are fewer. ``edge_p`` is for methods that correct each edge.
-    """
-
-    subnetworks: list[Subnetwork]
-    nulls: list[Array]
-    edge_p: Array | None = None
-
-
-@dataclass(frozen=True)
-class GlobalEffect:
-    """The test of overall connectivity: each person's mean over the standardised edges."""
-
-    statistic: float
-    p_value: float
-    direction: int
-    effect: Effect
-
-
-@dataclass(frozen=True)
-class Nonrandomness:
-    """How far the degrees of the screened graph are from Poisson, and the test of that."""
-
-    statistic: float
-    p_value: float
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Result:
-    """A finished analysis.
+    """The outcome of a test, before anything is described.
 
     Attributes
     ----------
+    p_value
+        Whether connectivity is related to the term at all, corrected for everything searched.
+    extent
+        "none", "focal" or "widespread".
     subnetworks
         All that were tested, strongest first.
-    t
-        (n, n) edge statistics of the model, before any background step: t, or F in an F test, or
-        z and chi-squared / rank for the score tests. NaN where an edge was not tested.
-    p
-        (n, n) two-sided, uncorrected p-values.
-    p_corrected
-        (n, n) corrected values for each edge, from tfnbs, maxt, fdr and localfdr.
-    local_fdr, subnetwork_fdr
-        (n, n) local false discovery rates: with one prior, and with separate priors inside and
-        outside the significant subnetworks.
-    n_missing
-        (n, n) how many observations lack each edge.
     nulls
-        The null maxima of each round of testing.
+        The null maxima of each round of testing. Subnetwork k was compared with round k, or with
+        the last if there are fewer.
+    edge_p
+        (edges,) corrected values, from the methods that test single edges.
+    mean_p
+        The corrected p-value of mean connectivity, from a method that tests it with the rest.
     """
 
+    p_value: float
+    extent: str
     subnetworks: list[Subnetwork]
-    global_effect: GlobalEffect
-    t: Array
-    p: Array
-    p_corrected: Array | None
-    local_fdr: Array
-    subnetwork_fdr: Array
-    n_missing: Array
-    nulls: list[Array]
-    nonrandomness: Nonrandomness | None
-    design: Design
-    settings: Settings
+    nulls: list[Array] = field(repr=False)
+    edge_p: Array | None = field(default=None, repr=False)
+    mean_p: float | None = None
 
     @property
     def significant(self) -> list[Subnetwork]:
@@ -142,20 +132,42 @@ class Result:
         """Return one row for each subnetwork."""
         return tabulate(self.subnetworks)
 
-    def summary(self) -> str:
-        """Return the finding in plain sentences."""
-        from glen_bids.report.sentences import describe
 
-        return "\n".join(describe(self))
+@dataclass(frozen=True)
+class GlobalEffect:
+    """The test of mean connectivity, in Fisher's z where the values are correlations.
 
-    def __repr__(self) -> str:
-        return self.summary()
+    ``means`` is as for a `Subnetwork`.
+    """
 
-    def _repr_html_(self) -> str:
-        from html import escape
+    statistic: float
+    p_value: float
+    direction: int
+    effect: Effect
+    means: pd.DataFrame | None = field(default=None, repr=False, compare=False)
 
-        lines = "".join(f"<p>{escape(line)}</p>" for line in self.summary().splitlines())
-        return lines + str(self.table().to_html(index=False, na_rep="", float_format="%.4g"))
+
+@dataclass(frozen=True)
+class Nonrandomness:
+    """How far the degrees of the screened graph are from Poisson, and the test of that."""
+
+    statistic: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """How well the whole pattern predicts the tested term in people who had no part in it.
+
+    ``measure`` is "AUC" for two groups of people and otherwise "r"; the interval is 95%.
+    ``held_out`` says what was left out each time: "people" or "blocks".
+    """
+
+    measure: str
+    estimate: float
+    low: float
+    high: float
+    held_out: str = "people"
 
 
 def tabulate(subnetworks: list[Subnetwork]) -> pd.DataFrame:
@@ -171,8 +183,9 @@ def tabulate(subnetworks: list[Subnetwork]) -> pd.DataFrame:
         "significant": [each.significant for each in subnetworks],
     }
     table = pd.DataFrame(columns)
-    if any(each.p_organisation is not None for each in subnetworks):
-        table["p_organisation"] = [each.p_organisation for each in subnetworks]
+    for name in ("p_alone", "p_organisation", "concentration"):
+        if any(getattr(each, name) is not None for each in subnetworks):
+            table[name] = [getattr(each, name) for each in subnetworks]
     if any(each.effect for each in subnetworks):
         for part in ("estimate", "low", "high", "naive", "measure"):
             name = "effect_size" if part == "estimate" else f"effect_{part}"

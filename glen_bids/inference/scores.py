@@ -1,72 +1,90 @@
-"""Tests and effect sizes for one number a person, such as their mean over a subnetwork."""
+"""Tests and effect sizes for a table of scores, such as people's means over some subnetworks."""
+
+from functools import partial
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from glen_bids.arrays import Array
 from glen_bids.inference.design.model import Design
-from glen_bids.inference.design.permutation import Permuter, p_values
-from glen_bids.inference.edges.distribution import Reference
-from glen_bids.inference.edges.model import EdgeModel
-from glen_bids.inference.results import Effect, GlobalEffect
+from glen_bids.inference.design.permutation import Permuter, Shuffles, p_values
+from glen_bids.inference.edges.distribution import Distribution
+from glen_bids.inference.edges.statistics import moved_basis, statistics
+from glen_bids.inference.results import Effect
 
 
-def mean_residual(model: EdgeModel, where: Array) -> Array:
-    """Return each observation's mean residual over some edges, in the edges' own units."""
-    if len(where) * 20 < len(model.lengths):
-        return np.asarray(model.residuals[:, where] @ model.lengths[where] / len(where))
-    weights = np.zeros(len(model.lengths), np.float32)
-    weights[where] = model.lengths[where] / len(where)
-    return np.asarray(model.residuals @ weights, float)
+def observe(design: Design, scores: Array) -> Array:
+    """Turn (analysed rows, k) scores into (observations, k), less the covariates."""
+    observed = design.reducer[:, design.rows] @ scores
+    left = design.adjust(observed)
+    # What rounding leaves of a constant must not be taken for a score.
+    varies = np.linalg.norm(left, axis=0) > 1e-6 * np.linalg.norm(scores, axis=0)
+    return np.asarray(left * varies)
+
+
+def score_statistics(design: Design, scores: Array) -> Array:
+    """Return t, or in an F test the root of F, for each of (observations, k) adjusted scores."""
+    return np.asarray(_shuffled(design, _unit(scores), Shuffles.none(design))[0], float)
+
+
+def assess_scores(scores: Array, signs: Array, permute: Permuter) -> tuple[Array, Array]:
+    """Test (observations, k) adjusted scores, correcting for their number.
+
+    ``signs`` (k,) is +1 or -1 for a one-sided test of that score, and 0 for a two-sided one.
+    Returns the statistics and the p-values.
+    """
+    summary = partial(_directed, permute.design, _unit(scores), signs)
+    observed = summary(Shuffles.none(permute.design))[0]
+    null = permute.maxima(partial(_largest, summary))
+    return score_statistics(permute.design, scores), p_values(observed, null)
+
+
+def _unit(scores: Array) -> Array:
+    return np.asarray(scores / np.linalg.norm(scores, axis=0).clip(1e-30), np.float32)
+
+
+def _shuffled(design: Design, unit: Array, shuffles: Shuffles) -> Array:
+    law = Distribution(design.rank, design.df)
+    return statistics(shuffles.apply(moved_basis(design)), unit, law)
+
+
+def _directed(design: Design, unit: Array, signs: Array, shuffles: Shuffles) -> Array:
+    values = _shuffled(design, unit, shuffles)
+    return np.where(signs, values * signs, np.abs(values))
+
+
+def _largest(summary: partial[Array], shuffles: Shuffles) -> Array:
+    return np.asarray(summary(shuffles).max(axis=1))
 
 
 def effect_size(design: Design, scores: Array, inflation: float = 1.0) -> Effect:
-    """Return the standardised effect on scores from which the covariates were removed.
+    """Return the standardised effect on (observations,) scores less the covariates.
 
     ``inflation`` multiplies the variance behind the interval.
     """
     projections = design.tested.T @ scores
     errors = scores - design.tested @ projections
     sd = max(float(np.sqrt(errors @ errors / design.df)), 1e-30)
-    reach = stats.t.ppf(0.975, design.df) * np.sqrt(inflation)
+    reach = special.stdtrit(design.df, 0.975) * np.sqrt(inflation)
     if design.rank > 1:
         length = np.sqrt(max(projections @ projections / sd**2 - design.rank, 0))
         error = np.sqrt(1 + length**2 / (2 * design.df))
         sizes = np.array([length, max(length - reach * error, 0), length + reach * error])
-        estimate, low, high = (sizes / np.sqrt(len(scores))).tolist()
-        return Effect("f", estimate, low, high, estimate)
-
-    grouped = design.spread is None
-    # A contrast of two scans is their difference over root 2; d is in SDs of the difference.
-    step = design.spread or (1 / np.sqrt(2) if design.within else 1)
-    t = projections[0] / sd * (1 - 3 / (4 * design.df - 1))
-    sandwich = (np.bincount(design.person, design.tested[:, 0] * errors) ** 2).sum() / sd**2
-    error = np.sqrt(max(sandwich * len(scores) / design.df, 1) + t**2 / (2 * design.df))
-    sizes = np.array([t, t - reach * error, t + reach * error]) * step / design.unit
+    else:
+        t = projections[0] / sd * (1 - 3 / (4 * design.df - 1))
+        sandwich = (np.bincount(design.person, design.tested[:, 0] * errors) ** 2).sum() / sd**2
+        error = np.sqrt(max(sandwich * len(scores) / design.df, 1) + t**2 / (2 * design.df))
+        sizes = np.array([t, t - reach * error, t + reach * error])
+    measure, sizes = standardised(design, sizes)
     estimate, low, high = sizes.tolist()
-    return Effect("d" if grouped else "slope", estimate, low, high, estimate)
+    return Effect(measure, estimate, low, high, estimate)
 
 
-def permute_scores(
-    design: Design, scores: Array, permute: Permuter, task: str
-) -> tuple[Array, Array]:
-    """Return the observed and the null statistics of (observations, k) adjusted scores."""
-    lengths = np.linalg.norm(scores, axis=0)
-    unit = (scores / lengths.clip(1e-30)).astype(np.float32)
-    empty = np.zeros(len(lengths))
-    model = EdgeModel(design, Reference(design.rank, design.df), unit, lengths, empty, empty)
-    return model.unshuffled(), permute(model.shuffled, task)
-
-
-def assess_global_level(model: EdgeModel, permute: Permuter) -> GlobalEffect:
-    """Test each person's mean over the standardised edges."""
-    design = model.design
-    level = (model.residuals @ model.tested.astype(np.float32)).astype(float)
-    [statistic], null = permute_scores(design, level[:, None], permute, "Global effect")
-    signed = design.rank == 1
-    return GlobalEffect(
-        statistic=float(statistic if signed else statistic**2),
-        p_value=float(p_values(abs(statistic), np.abs(null[:, 0]))),
-        direction=int(np.sign(statistic)) * signed,
-        effect=effect_size(design, level),
-    )
+def standardised(design: Design, t: Array) -> tuple[str, Array]:
+    """Turn values on the scale of t, or of the root of rank times F, into an effect size."""
+    if design.rank > 1:
+        return "f", t / np.sqrt(len(design.person))
+    if design.spread is not None:
+        return "slope", t / np.sqrt(t**2 + design.df)
+    # A contrast of two scans is their difference over root 2; d is in SDs of the difference.
+    return "d", t / (np.sqrt(2) if design.within else 1) / design.unit

@@ -3,18 +3,8 @@
 from dataclasses import dataclass
 
 from glen_bids.errors import InputError
+from glen_bids.options.methods import METHODS
 from glen_bids.options.schema import Options, option
-
-METHODS = ("adaptive", "paper", "nbs", "tfnbs", "maxt", "fdr", "localfdr")
-
-_READ_BY = {
-    "lambda0": "paper",
-    "screen": "paper",
-    "tune": "paper",
-    "threshold": "nbs",
-    "nbs_measure": "nbs",
-    "tfnbs_extent": "tfnbs",
-}
 
 
 @dataclass(frozen=True)
@@ -103,7 +93,21 @@ class SearchOptions(Options):
 class MethodOptions(Options):
     """The method."""
 
-    method: str = option("adaptive", "How subnetworks are found and tested.", choices=METHODS)
+    method: str = option("adaptive", "How subnetworks are found and tested.", choices=(*METHODS,))
+    matrix_kind: str | None = option(
+        None,
+        "What the values are; worked out from them unless told. The default method takes the "
+        "matrix logarithm of correlations, in either form.",
+        choices=("correlation", "fisher-z", "other"),
+    )
+    regions: tuple[str, ...] = option(
+        (),
+        "A prior hypothesis: test only the edges among these regions or networks. One region "
+        "alone is a seed, whose edges are tested.",
+    )
+    targets: tuple[str, ...] = option(
+        (), "Test the edges from the regions to these regions or networks, or to 'all'."
+    )
     alpha: float = option(
         0.05, "Family-wise error rate, or false discovery rate for fdr.", limits=(1e-6, 0.5)
     )
@@ -127,7 +131,8 @@ class MethodOptions(Options):
     )
     n_resamples: int = option(
         100,
-        "Resamples for stability and for corrected effect sizes; 0 skips both.",
+        "Resamples of people for stability. 0 skips that, and all that is measured in held-out "
+        "people: effect sizes, prediction and robustness.",
         limits=(0, 10_000),
     )
 
@@ -138,11 +143,30 @@ class Settings(SearchOptions, MethodOptions, ModelOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        owners = {name: method for method, entry in METHODS.items() for name in entry.options}
         for each, _ in self.changed():
-            if (owner := _READ_BY.get(each.name, self.method)) != self.method:
+            if (owner := owners.get(each.name, self.method)) != self.method:
                 raise InputError(
                     f"{each.name} belongs to the method {owner}, not {self.method}. "
                     f"Choose that method or leave {each.name} out."
                 )
-        if self.organisation and self.method != "paper":
-            raise InputError("organisation (GLEN2) needs the method paper.")
+        if self.targets and not self.regions:
+            raise InputError("targets needs regions: the edges run from those to these.")
+
+
+@dataclass(frozen=True)
+class Planning(Options):
+    """The next study."""
+
+    sizes: tuple[int, ...] = option(
+        (),
+        "Numbers of people, in all groups together; up to eight times the pilot unless told.",
+        limits=(5, 1_000_000),
+    )
+    plant: float | None = option(
+        None,
+        "With no phenotype: in half of the people, add this many times a module's own mean signal "
+        "to each of its regions. The model then holds only covariates, if any.",
+        limits=(0.01, 5),
+    )
+    plant_regions: int = option(14, "The size of that module.", limits=(3, 1000))

@@ -1,13 +1,18 @@
 """How an option is declared, listed and checked."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import inspect
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Self, get_args, get_origin
+from typing import Any, Self, TypeVar, get_args, get_origin
 
 from glen_bids.errors import InputError, listing
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -147,3 +152,30 @@ def refuse_unknown(given: Iterable[str], groups: Iterable[type[Options]]) -> Non
     known = [each.name for each in options_of(groups)]
     if unknown := sorted(set(given) - set(known)):
         raise InputError(f"Unknown option {listing(unknown)}. Known: {listing(known, 60)}.")
+
+
+def takes_options(
+    *groups: type[Options], without: tuple[str, ...] = ()
+) -> Callable[[Function], Function]:
+    """Spell out a function's ``**options`` in its signature and in its docstring."""
+
+    def decorate(function: Function) -> Function:
+        own = inspect.signature(function)
+        named = [each for each in own.parameters.values() if each.kind is not each.VAR_KEYWORD]
+        options = [each for each in options_of(groups) if each.name not in without]
+        keywords = [
+            inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default)
+            for each in options
+        ]
+        function.__signature__ = own.replace(parameters=named + keywords)  # type: ignore[attr-defined]
+        lines = [f"{each.name}\n{_indented(each)}" for each in options]
+        start, *rest = re.split(r"\n(?=\n(?:Returns|Examples)\n)", inspect.getdoc(function) or "")
+        function.__doc__ = "\n".join([start, *lines, *rest])
+        return function
+
+    return decorate
+
+
+def _indented(option: Option) -> str:
+    choices = f" One of {', '.join(option.choices)}." if option.choices else ""
+    return textwrap.indent(textwrap.fill(option.help + choices, 92), "    ")

@@ -6,10 +6,11 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from glen_bids import palette
+from glen_bids.analysis import Analysis
 from glen_bids.atlas import cortex
 from glen_bids.atlas.regions import Atlas
 from glen_bids.errors import InputError
-from glen_bids.inference.results import Result, Subnetwork
+from glen_bids.inference.results import Subnetwork
 from glen_bids.plotting.canvas import AtlasLike, resolve, strongest_edges
 
 _VIEWS = (
@@ -21,7 +22,7 @@ _VIEWS = (
 """Each view's hemisphere, the side of the x axis that it is seen from, and its title."""
 
 
-def plot_glass_brain(result: Result, subnetwork: int = 0, atlas: AtlasLike = "AAL90") -> Figure:
+def plot_glass_brain(result: Analysis, subnetwork: int = 0, atlas: AtlasLike = "AAL90") -> Figure:
     """Draw a subnetwork's edges through a transparent brain. Node area shows degree."""
     from nilearn.plotting import plot_glass_brain as outline
 
@@ -44,7 +45,7 @@ def plot_glass_brain(result: Result, subnetwork: int = 0, atlas: AtlasLike = "AA
     return figure
 
 
-def plot_surface(result: Result, subnetwork: int = 0, atlas: AtlasLike = "AAL90") -> Figure:
+def plot_surface(result: Analysis, subnetwork: int = 0, atlas: AtlasLike = "AAL90") -> Figure:
     """Draw a subnetwork's regions on the inflated cortex. Depth of colour shows degree."""
     found, known = result.subnetworks[subnetwork], resolve(atlas, result)
     if not (sides := cortex.vertex_nodes(known)):

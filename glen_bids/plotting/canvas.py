@@ -10,11 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from glen_bids import palette
+from glen_bids.analysis import Analysis
 from glen_bids.arrays import Array
 from glen_bids.atlas import cortex
 from glen_bids.atlas.regions import Atlas
 from glen_bids.errors import InputError
-from glen_bids.inference.results import Result, Subnetwork
+from glen_bids.inference.results import Subnetwork
 from glen_bids.options.data import AtlasOptions
 from glen_bids.readers.atlases import DEFAULT_SPACE, load_atlas
 
@@ -38,7 +39,7 @@ def plain(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def resolve(atlas: AtlasLike, result: Result) -> Atlas:
+def resolve(atlas: AtlasLike, result: Analysis) -> Atlas:
     """Return the regions of a result, from whatever describes them."""
     n_nodes = len(result.t)
     if isinstance(atlas, str | Path):
@@ -55,13 +56,13 @@ def resolve(atlas: AtlasLike, result: Result) -> Atlas:
     return atlas
 
 
-def strongest_edges(result: Result, found: Subnetwork) -> Array:
+def strongest_edges(result: Analysis, found: Subnetwork) -> Array:
     """Return the edges that a drawing of a subnetwork shows."""
     sizes = np.abs(result.t[tuple(found.edges.T)])
     return np.asarray(found.edges[np.argsort(-sizes, kind="stable")[:MOST_EDGES]])
 
 
-def against_term(axes: Axes, result: Result, values: Array, label: str) -> None:
+def against_term(axes: Axes, result: Analysis, values: Array, label: str) -> None:
     """Plot a value for each analysed row, by group or against the tested covariate."""
     design, rng = result.design, np.random.default_rng(0)
     table = design.table[[name for name in design.term.split(":") if name in design.table]]

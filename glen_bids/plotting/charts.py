@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from glen_bids import palette
+from glen_bids.analysis import Analysis
 from glen_bids.errors import InputError
-from glen_bids.inference.results import Result
 from glen_bids.plotting.canvas import (
     AtlasLike,
     against_term,
@@ -23,7 +23,7 @@ _MOST_LABELS = 120
 _MOST_OUTLINES = 10
 
 
-def plot_matrix(result: Result) -> Figure:
+def plot_matrix(result: Analysis) -> Figure:
     """Draw the edge statistics in atlas order, and reordered with the subnetworks outlined."""
     found, signed = result.significant[:_MOST_OUTLINES], result.design.rank == 1
     members = [
@@ -58,7 +58,7 @@ def plot_matrix(result: Result) -> Figure:
     return figure
 
 
-def plot_null(result: Result) -> Figure:
+def plot_null(result: Analysis) -> Figure:
     """Draw the null distribution of the largest score, with the observed scores marked."""
     if not result.nulls:
         raise InputError(f"The method {result.settings.method} has no permutation null.")
@@ -79,7 +79,7 @@ def plot_null(result: Result) -> Figure:
     return figure
 
 
-def plot_scores(result: Result, subnetwork: int = 0) -> Figure:
+def plot_scores(result: Analysis, subnetwork: int = 0) -> Figure:
     """Draw each person's mean over a significant subnetwork, against the tested term."""
     if (scores := result.subnetworks[subnetwork].scores) is None:
         raise InputError("Only significant subnetworks have scores.")
@@ -88,7 +88,7 @@ def plot_scores(result: Result, subnetwork: int = 0) -> Figure:
     return figure
 
 
-def plot_circle(result: Result, subnetwork: int = 0, atlas: AtlasLike = None) -> Figure:
+def plot_circle(result: Analysis, subnetwork: int = 0, atlas: AtlasLike = None) -> Figure:
     """Draw a subnetwork's regions on a circle, grouped by lobe or network."""
     found, regions = result.subnetworks[subnetwork], resolve(atlas, result).regions
     groups = regions.get("network", pd.Series("", regions.index)).iloc[found.nodes]

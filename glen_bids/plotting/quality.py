@@ -7,15 +7,15 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 from glen_bids import palette
+from glen_bids.analysis import Analysis
 from glen_bids.arrays import Array
 from glen_bids.connectome.quality import motion_correlation
-from glen_bids.inference.results import Result
 from glen_bids.matrices import flatten_stack
 from glen_bids.plotting.canvas import AtlasLike, against_term, new_figure, resolve
 
 
 def plot_motion(
-    result: Result, matrices: ArrayLike, mean_fd: ArrayLike, atlas: AtlasLike = None
+    result: Analysis, matrices: ArrayLike, mean_fd: ArrayLike, atlas: AtlasLike = None
 ) -> Figure:
     """Draw motion against the tested term, QC-FC, and QC-FC's dependence on distance.
 
@@ -24,7 +24,7 @@ def plot_motion(
     return motion_figure(result, flatten_stack(matrices), np.asarray(mean_fd, float), atlas)
 
 
-def motion_figure(result: Result, edges: Array, motion: Array, atlas: AtlasLike) -> Figure:
+def motion_figure(result: Analysis, edges: Array, motion: Array, atlas: AtlasLike) -> Figure:
     """Do the work of `plot_motion` on (rows, edges) values."""
     points, rows = resolve(atlas, result).coordinates, result.design.rows
     figure, axes = new_figure(10, 3.2, 2 + (points is not None))
@@ -47,7 +47,7 @@ def motion_figure(result: Result, edges: Array, motion: Array, atlas: AtlasLike)
 
 
 def plot_coverage(
-    result: Result, coverage: ArrayLike, degrees_of_freedom_lost: ArrayLike
+    result: Analysis, coverage: ArrayLike, degrees_of_freedom_lost: ArrayLike
 ) -> Figure:
     """Draw two figures, given for each row of the participants table, against the tested term."""
     figure, axes = new_figure(10, 3.2, 2)

@@ -1,8 +1,8 @@
 """The methods paragraph, written from the settings that ran."""
 
+from glen_bids.analysis import Analysis
 from glen_bids.connectome.strategies import STRATEGIES
-from glen_bids.inference.results import Result
-from glen_bids.report import sentences
+from glen_bids.report import wording
 from glen_bids.report.html import render
 from glen_bids.study import Study
 
@@ -24,7 +24,7 @@ REFERENCES = {
 }
 
 
-def methods_text(result: Result, study: Study) -> tuple[str, list[str]]:
+def methods_text(result: Analysis, study: Study) -> tuple[str, list[str]]:
     """Return the paragraph and the references that it cites."""
     made = study.origin.get("Settings") if "AtlasChecksum" in study.origin else None
     text = render(
@@ -34,7 +34,7 @@ def methods_text(result: Result, study: Study) -> tuple[str, list[str]]:
         study=study,
         made=made,
         strategy=STRATEGIES[made["denoise"]] if made else None,
-        covariates=sentences.joined(list(result.design.covariates)),
+        covariates=wording.joined(list(result.design.covariates)),
         any_missing=result.n_missing.any(),
         resampled=any(each.effect for each in result.significant),
     )

@@ -7,23 +7,35 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from glen_bids import palette
+from glen_bids.analysis import Analysis
 from glen_bids.atlas import cortex
 from glen_bids.columns import MOTION
-from glen_bids.inference.results import Result
+from glen_bids.inference.results import MAX_SUBNETWORKS as MOST
+from glen_bids.inference.results import tabulate
 from glen_bids.plotting import brains, charts, quality
 from glen_bids.plotting.canvas import MOST_EDGES, as_svg, strongest_edges
 from glen_bids.report import sentences
 from glen_bids.report.html import inline, render
 from glen_bids.report.methods import methods_text
 from glen_bids.study import Study
-from glen_bids.writers.overlays import MOST
+from glen_bids.writers.files import Files
+from glen_bids.writers.place import Place
 from glen_bids.writers.tables import region_table
 
 _MOST_EXCLUSIONS = 500
 
 
+def report_files(result: Analysis, place: Place) -> Files:
+    """Return the report and its figures."""
+    page, figures = group_report(result, result.study, result.exclusions, result.command)
+    files = {place.file("report.html"): page.encode()}
+    for label, svg in figures.items():
+        files[place.folder / "figures" / place.file("figure.svg", desc=label).name] = svg
+    return files
+
+
 def group_report(
-    result: Result, study: Study, exclusions: pd.DataFrame, command: str
+    result: Analysis, study: Study, exclusions: pd.DataFrame, command: str
 ) -> tuple[str, dict[str, bytes]]:
     """Return the page, and each of its figures as SVG by name."""
     figures = {name: as_svg(figure) for name, figure in _figures(result, study).items()}
@@ -48,7 +60,7 @@ def group_report(
         most_edges=MOST_EDGES,
         n_excluded=len(exclusions),
         exclusions=exclusions[:_MOST_EXCLUSIONS].dropna(axis=1, how="all"),
-        tested=result.table()[: 2 * MOST].filter(regex="^(?!effect_)"),
+        tested=tabulate(result.subnetworks)[: 2 * MOST].filter(regex="^(?!effect_)"),
         paragraph=paragraph,
         references=references,
         command=command,
@@ -56,7 +68,7 @@ def group_report(
     return page, figures
 
 
-def _figures(result: Result, study: Study) -> dict[str, Figure]:
+def _figures(result: Analysis, study: Study) -> dict[str, Figure]:
     atlas, figures = study.atlas, {}
     for k in range(len(result.significant[:MOST])):
         if cortex.in_mni(atlas):
@@ -79,7 +91,9 @@ def _figures(result: Result, study: Study) -> dict[str, Figure]:
     return figures
 
 
-def _section(result: Result, study: Study, position: int, regions: pd.DataFrame) -> dict[str, Any]:
+def _section(
+    result: Analysis, study: Study, position: int, regions: pd.DataFrame
+) -> dict[str, Any]:
     found, atlas = result.subnetworks[position], study.atlas
     own = regions[regions["subnetwork"] == position + 1].drop(columns=["subnetwork", "significant"])
     view = None

@@ -6,21 +6,24 @@ Each level's libraries are imported when it runs, so that neither waits for the 
 import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from glen_bids.errors import InputError, listing
-from glen_bids.options import commands, data
+from glen_bids.options import commands, data, keywords
 from glen_bids.options.inference import Settings
-from glen_bids.options.schema import options_of, refuse_unknown
+from glen_bids.options.schema import options_of, refuse_unknown, takes_options
 from glen_bids.workers import Workers
 
 if TYPE_CHECKING:
-    from glen_bids.inference.results import Result
     from glen_bids.workflows.group import Finished
     from glen_bids.workflows.outcomes import Outcome
+    from glen_bids.workflows.result import Result
 
 
-def participant(bids_dir: str | Path, output_dir: str | Path, **options: Any) -> list["Outcome"]:
+@takes_options(*commands.PARTICIPANT)
+def participant(
+    bids_dir: str | Path, output_dir: str | Path, **options: Unpack[keywords.Participant]
+) -> list["Outcome"]:
     """Make each person's time series and matrix from fMRIPrep's output.
 
     Parameters
@@ -29,8 +32,6 @@ def participant(bids_dir: str | Path, output_dir: str | Path, **options: Any) ->
         fMRIPrep's output, or a BIDS dataset that holds it under ``derivatives/``.
     output_dir
         Folder for the derivatives.
-    **options
-        Those of ``glen-bids ... participant``, with underscores.
 
     Returns
     -------
@@ -44,20 +45,21 @@ def participant(bids_dir: str | Path, output_dir: str | Path, **options: Any) ->
     return outcomes
 
 
-def group(bids_dir: str | Path, output_dir: str | Path, **options: Any) -> "Result | list[Result]":
+@takes_options(*commands.GROUP)
+def group(
+    bids_dir: str | Path, output_dir: str | Path, **options: Unpack[keywords.Group]
+) -> "Result | list[Result]":
     """Test the participant level's matrices, or XCP-D's or giga_connectome's, and write it all.
 
     Parameters
     ----------
     bids_dir, output_dir
         As for `participant`. ``bids_dir`` may also be the output of XCP-D or giga_connectome.
-    **options
-        Those of ``glen-bids ... group``, with underscores. ``model`` is needed.
 
     Returns
     -------
     Result
-        The analysis, or a list with one for each atlas if several were named.
+        The analysis, or a list with one for each atlas and term if several were named.
     """
     refuse_unknown(options, commands.BIDS_APP)
     finished = group_level(Path(bids_dir), Path(output_dir), options, workers_for(options))
@@ -103,7 +105,7 @@ def group_level(
     command = command or _command(bids_dir, output, values)
     for atlas in dict.fromkeys(named.atlas) or [None]:
         study = from_derivatives(bids_dir, output, values, atlas, workers)
-        yield run_group(study, output, settings, reporting, command, workers)
+        yield from run_group(study, output, settings, reporting, command, workers)
 
 
 def _command(bids_dir: Path, output: Path, values: Mapping[str, Any]) -> str:

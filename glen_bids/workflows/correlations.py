@@ -29,6 +29,7 @@ class Correlations:
     regions: list[str] | None = None
     frames: list[int] | None = None
     notes: list[str] = field(default_factory=list)
+    shrunk: bool = False
 
 
 def read_correlations(
@@ -55,7 +56,7 @@ def read_correlations(
             f"matrices, or give the participants table a column {FRAMES} to adjust for."
         )
     plain = [postprocessors.without_hash(name) for name in regions] if regions else None
-    return Correlations(edges, files, plain, notes=notes)
+    return Correlations(edges, files, plain, notes=notes, shrunk=shrunk and frames_adjusted)
 
 
 def _from_series(files: list[Path]) -> Correlations:

@@ -95,7 +95,8 @@ def from_derivatives(
         task=names.label(" ".join(tasks)) if tasks else None,
         origin=made | {"Selection": selection.record() | {"atlas": first.get("atlas", "custom")}},
         notes=[_describe(first, fitted, made), *read.notes, *fitted.notes, *joined.notes],
-        kind="fisher-z",
+        kind="fisher-z" if selection.connectivity == "pearson" else "other",
+        shrunk=read.shrunk,
     )
 
 

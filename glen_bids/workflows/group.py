@@ -1,21 +1,22 @@
-"""The group level: test a study, and write its tables, overlays and report."""
+"""The group level: fit, test and describe a study, and then save what was found."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from glen_bids.columns import ID, SCAN_COLUMNS
-from glen_bids.inference.analysis import analyse
-from glen_bids.inference.results import Result
+from glen_bids.columns import FRAMES
+from glen_bids.errors import InputError
+from glen_bids.inference.analysis import Cohort, Tested
+from glen_bids.inference.description.describe import describe
 from glen_bids.options.data import Reporting
 from glen_bids.options.inference import Settings
 from glen_bids.study import Study
 from glen_bids.workers import Workers
-from glen_bids.writers import tables
-from glen_bids.writers.dataset import provenance, write_root
-from glen_bids.writers.overlays import overlay_files
-from glen_bids.writers.place import Place, identify
+from glen_bids.workflows.result import Result
+from glen_bids.workflows.saving import save_analysis
+from glen_bids.writers.place import Place
+from glen_bids.writers.tables import finding_row
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,30 @@ class Finished:
 
     result: Result
     place: Place
-    exclusions: pd.DataFrame
     files: list[Path]
+
+
+def fit_study(study: Study, settings: Settings, workers: Workers) -> Cohort:
+    """Screen a study's matrices, ready for any test."""
+    kind = settings.matrix_kind or study.kind
+    if study.fisher_z and kind == "correlation":
+        kind = "fisher-z"  # They were correlations when the user gave them.
+    return Cohort.of(study.edges, study.table, study.atlas.regions, kind, workers)
+
+
+def describe_all(
+    tested: list[Tested], cohort: Cohort, study: Study, command: str = ""
+) -> list[Result]:
+    """Describe each tested term, and where there are several give all one table of them."""
+    design = tested[0].method.problem.design
+    if study.shrunk and design.frames in ("in step", "incomplete", "too few"):
+        raise InputError(
+            f"The matrices are shrunk by an amount that follows the frames kept ({FRAMES}), and "
+            "that cannot be adjusted for here. Put their time series beside them."
+        )
+    described = [describe(each, cohort) for each in tested]
+    terms = pd.DataFrame(map(finding_row, described) if len(described) > 1 else [])
+    return [Result.of(each, study=study, terms=terms, command=command) for each in described]
 
 
 def run_group(
@@ -35,53 +58,9 @@ def run_group(
     reporting: Reporting,
     command: str,
     workers: Workers,
-) -> Finished:
-    """Analyse a study. Nothing is written until every output has been computed."""
-    result = analyse(study.edges, study.table, settings, workers)
-
-    scans = study.table.filter(SCAN_COLUMNS)
-    scans = scans if ID in scans else scans.assign(row=range(1, len(scans) + 1))
-    dropped = scans.iloc[list(result.design.excluded)].assign(
-        reason=list(result.design.excluded.values())
-    )
-    exclusions = pd.concat([dropped, study.exclusions], ignore_index=True)
-
-    name = f"{settings.model} {settings.method * (settings.method != 'adaptive')}"
-    identity = {"analysis": settings.record(), "study": identify(study)}
-    root = study.origin.get("Root", output)
-    foreign = root.resolve() != output.resolve()
-    if foreign or not study.origin:
-        write_root(output, [study.atlas], root if foreign else None)
-    place = Place.claim(
-        output, reporting.model_name or name, identity, study.task, study.atlas.name
-    )
-    main = place.file("subnetworks.tsv")
-    sidecar = {
-        "Sources": [f"bids::{main.relative_to(output).as_posix()}"],
-        "Settings": result.settings.record(),
-        **provenance(),
-    }
-    summary = {
-        **tables.summary_fields(result),
-        "Command": command,
-        "FisherZ": study.fisher_z,
-        "ParticipantSettings": study.origin.get("Settings"),
-        "Selection": study.origin.get("Selection"),
-        "Regions": study.atlas.names,
-        "RegionCodes": study.atlas.codes,
-        "Sources": study.sources,
-    }
-    named = tables.result_tables(result, study.atlas, scans) | {"exclusions": exclusions}
-    files = tables.table_files(place, {"subnetworks": named.pop("subnetworks")}, sidecar | summary)
-    files |= tables.table_files(place, named, sidecar)
-    files |= tables.matrix_files(place, result, study.atlas, sidecar)
-    files |= overlay_files(place, study.atlas, result.significant, result.t, sidecar)
-    if not reporting.no_report:
-        from glen_bids.report.page import group_report
-
-        page, figures = group_report(result, study, exclusions, command)
-        files[place.file("report.html")] = page.encode()
-        for label, svg in figures.items():
-            files[place.folder / "figures" / place.file("figure.svg", desc=label).name] = svg
-    place.write(files, main)
-    return Finished(result, place, exclusions, list(files))
+) -> list[Finished]:
+    """Analyse a study, and write a folder for each tested term once all are analysed."""
+    cohort = fit_study(study, settings, workers)
+    results = describe_all(cohort.test(settings), cohort, study, command)
+    saved = [save_analysis(each, output, reporting) for each in results]
+    return [Finished(one, own.place, own.files) for one, own in zip(results, saved, strict=True)]

@@ -11,6 +11,7 @@ import numpy as np
 from glen_bids import __version__, names
 from glen_bids.atlas.regions import Atlas
 from glen_bids.errors import InputError
+from glen_bids.readers.analyses import FORMAT_VERSION
 from glen_bids.readers.sources import linked_source
 from glen_bids.readers.templateflow import FSAVERAGE
 from glen_bids.writers.files import Files, as_json, as_nifti, as_tsv, check_writable, holds
@@ -19,7 +20,6 @@ from glen_bids.writers.record import FOLDER, Record
 from glen_bids.writers.unrecorded import shared_record
 
 NAME = "glen_bids"
-FORMAT_VERSION = 1
 COLUMNS = {
     "x": "Left to right position of the region's centre, in mm",
     "y": "Back to front position of the region's centre, in mm",

@@ -10,14 +10,11 @@ from glen_bids import names, palette
 from glen_bids.arrays import Array
 from glen_bids.atlas.cortex import vertex_nodes
 from glen_bids.atlas.regions import Atlas
-from glen_bids.inference.results import Subnetwork
+from glen_bids.inference.results import MAX_SUBNETWORKS, Subnetwork
 from glen_bids.writers.dataset import spatial_reference
 from glen_bids.writers.files import Files, as_json, as_nifti, as_tsv
 from glen_bids.writers.images import LabelTable, dlabel, label_gifti, metric_gifti, paint, spread
 from glen_bids.writers.place import Place
-
-MOST = 10
-"""How many subnetworks get files and figures of their own."""
 
 
 def overlay_files(
@@ -34,7 +31,7 @@ def overlay_files(
     files = _labels(place, atlas, "subnetworks", numbered, sidecar)
     # A voxel holds one label, the strongest subnetwork's, so those that overlap need a file each.
     overlap = np.bincount(np.concatenate([each.nodes for each in subnetworks])).max() > 1
-    for number, each in list(numbered.items())[:MOST]:
+    for number, each in list(numbered.items())[:MAX_SUBNETWORKS]:
         if overlap:
             files |= _labels(place, atlas, f"subnetwork{number}", {number: each}, sidecar)
         files |= _brainnet(place, atlas, number, each, values)

@@ -1,4 +1,4 @@
-"""The tables of an analysis, and what their columns mean."""
+"""The tables of an analysis."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,50 +6,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glen_bids.analysis import Analysis
 from glen_bids.arrays import Array
 from glen_bids.atlas.regions import AXES, Atlas
-from glen_bids.inference.results import Result, Subnetwork
-from glen_bids.report import sentences
-from glen_bids.writers.dataset import COLUMNS
-from glen_bids.writers.files import Files, as_columns, as_json, as_tsv
+from glen_bids.inference.description.record import Statistics
+from glen_bids.inference.results import Subnetwork, tabulate
+from glen_bids.writers.columns import BY_TABLE, MEANINGS
+from glen_bids.writers.files import Files, as_json, as_tsv
 from glen_bids.writers.place import Place
 
-_MEANINGS = COLUMNS | {
-    "subnetwork": "Number of the subnetwork, strongest first",
-    "direction": "1 for higher, -1 for lower, 0 for unsigned",
-    "direction_in_words": "The direction, to follow 'connectivity is'",
-    "shape": "How the edges are laid out",
-    "n_regions": "Number of regions",
-    "n_edges": "Number of edges",
-    "statistic": "The method's score for the subnetwork",
-    "p_value": "For the subnetwork as a whole, corrected for the whole search",
-    "significant": "Whether the subnetwork's p_value is at most alpha",
-    "p_organisation": "From shuffled edges; says only that strong edges are not scattered",
-    "effect_size": "Standardised effect on the subnetwork's score, corrected for selection",
-    "effect_low": "Lower end of the 95% interval",
-    "effect_high": "Upper end of the 95% interval",
-    "effect_naive": "The effect size without the correction, which overstates it",
-    "effect_measure": "d (Cohen's), slope (standardised) or f (Cohen's)",
-    "index": "The region's code in the atlas",
-    "name": "The region's name",
-    "degree": "The region's number of edges in the subnetwork",
-    "role": "The region's part in the shape",
-    "stability": "Share of bootstrap samples of people in which it stays in the subnetwork",
-    "t": "The edge's statistic in the model: t, or F in an F test",
-    "p_uncorrected": "The edge's own two-sided p-value",
-    "p_corrected": "The edge's value under the method's correction",
-    "local_fdr": "Probability that the edge is null, with one prior for all edges",
-    "subnetwork_fdr": "The same, with separate priors inside and outside subnetworks",
-    "n_missing": "Observations that lack the edge",
-    "weight": "The edge's weight, -ln p",
-    "reason": "Why it was left out",
-    "round_1": "The largest score of each permutation, in the round that tested subnetwork 1",
-}
+_LEADING = 3
+
+
+def named_subnetworks(subnetworks: list[Subnetwork], atlas: Atlas) -> pd.DataFrame:
+    """Return each subnetwork's ``networks``, if the atlas has any, and ``leading_regions``."""
+    networks = atlas.regions.reindex(columns=["network"])["network"]
+    rows = []
+    for each in subnetworks:
+        degrees = np.bincount(each.edges.ravel())[each.nodes]
+        leading = each.nodes[np.argsort(-degrees, kind="stable")][:_LEADING]
+        commonest = map(str, networks.iloc[each.nodes].value_counts().index)
+        rows.append([", ".join(commonest), ", ".join(atlas.names[node] for node in leading)])
+    table = pd.DataFrame(rows, columns=["networks", "leading_regions"])
+    return table if networks.notna().any() else table.drop(columns="networks")
+
+
+def finding_row(result: Statistics) -> dict[str, Any]:
+    """Sum up an analysis in one row, to stand beside others."""
+    first = tabulate(result.significant[:1]).filter(regex="^(n_|direction|effect_(?!naive))")
+    return {
+        "term": result.design.term,
+        "n": result.design.n_people,
+        "p_value": result.p_value,
+        "extent": result.extent,
+        "n_subnetworks": len(result.significant),
+        **{name: first[name][0] for name in first if len(first)},
+    }
 
 
 def region_table(subnetworks: list[Subnetwork], atlas: Atlas) -> pd.DataFrame:
     """Return a row for each region of each subnetwork."""
     columns = ["subnetwork", "index", "name", *AXES, "degree", "role", "stability", "significant"]
+    columns += ["network"] if "network" in atlas.regions else []
     parts = [
         atlas.regions.iloc[each.nodes].assign(
             subnetwork=number,
@@ -69,10 +67,12 @@ def edge_table(
     """Return a row for each edge of each subnetwork, with a column for each n x n array."""
     sizes = [len(each.edges) for each in subnetworks]
     first, second = np.vstack([np.empty((0, 2), int), *(each.edges for each in subnetworks)]).T
-    stability = [
-        np.full(len(each.edges), np.nan) if each.edge_stability is None else each.edge_stability
-        for each in subnetworks
-    ]
+
+    def gathered(name: str) -> Array:
+        parts = [getattr(each, name) for each in subnetworks]
+        filled = (np.full(k, np.nan) if v is None else v for v, k in zip(parts, sizes, strict=True))
+        return np.concatenate([[], *filled])
+
     names = np.array(atlas.names)
     columns = {
         "subnetwork": np.repeat(np.arange(1, len(sizes) + 1), sizes),
@@ -81,36 +81,58 @@ def edge_table(
         "name_1": names[first],
         "name_2": names[second],
         **{name: matrix[first, second] for name, matrix in values.items()},
-        "stability": np.concatenate([[], *stability]),
+        "stability": gathered("edge_stability"),
         "significant": np.repeat([each.significant for each in subnetworks], sizes),
     }
+    if any(each.weights is not None for each in subnetworks):
+        columns["score_weight"] = gathered("weights")
     return pd.DataFrame(columns)
 
 
-def result_tables(result: Result, atlas: Atlas, scans: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Return the tables by name. ``scans`` holds the columns that identify each input row."""
-    design, found = result.design, result.subnetworks
+def result_tables(result: Analysis) -> dict[str, pd.DataFrame]:
+    """Return the tables by name. Those that do not apply are left out."""
+    design, found, atlas = result.design, result.subnetworks, result.atlas
     per_edge = {
-        "t": result.t,
+        "F" if design.rank > 1 else "t": result.t,
+        "effect": result.effect,
         "p_uncorrected": result.p,
-        **({} if result.p_corrected is None else {"p_corrected": result.p_corrected}),
+        "p_corrected": result.p_corrected,
         "local_fdr": result.local_fdr,
         "subnetwork_fdr": result.subnetwork_fdr,
         "n_missing": result.n_missing,
     }
-    words = [sentences.direction(design, each.direction) for each in found]
-    analysed = scans.iloc[design.rows].reset_index(drop=True)
+    analysed = result.scans.iloc[design.rows].reset_index(drop=True)
     scores = {f"subnetwork_{k}": each.scores for k, each in enumerate(result.significant, 1)}
     variables = design.table.drop(columns=list(analysed), errors="ignore").reset_index(drop=True)
+    described: list[Any] = [*enumerate(found, 1), (None, result.global_effect)]
+    means = [each.means.assign(subnetwork=k) for k, each in described if each.means is not None]
+    quality = (
+        result.study.quality.reset_index(drop=True)
+        .drop(columns="page", errors="ignore")
+        .drop(columns=list(analysed), errors="ignore")
+    )
+    optional = {
+        "regiontests": result.regions,
+        "means": pd.concat(means) if means else pd.DataFrame(),
+        "heldout": analysed.join(result.held_out) if result.held_out.size else pd.DataFrame(),
+        "quality": result.scans.join(quality) if quality.size else pd.DataFrame(),
+        **{
+            name: getattr(result, name)
+            for name in ("systems", "contrasts", "sample", "sites", "terms")
+        },
+    }
     return {
-        "subnetworks": result.table().assign(direction_in_words=words),
+        "subnetworks": tabulate(found).join(named_subnetworks(found, atlas)),
         "regions": region_table(found, atlas),
-        "edges": edge_table(found, atlas, per_edge),
+        "edges": edge_table(found, atlas, {k: v for k, v in per_edge.items() if v is not None}),
         "design": pd.concat([analysed, design.columns.reset_index(drop=True)], axis=1),
         "scores": pd.concat([analysed, variables, pd.DataFrame(scores)], axis=1),
         "null": pd.DataFrame(
             {f"round_{k}": pd.Series(v) for k, v in enumerate(result.nulls or [[]], 1)}
         ),
+        "exclusions": result.exclusions,
+        **({"robustness": result.robustness} if len(result.robustness.columns) else {}),
+        **{name: table for name, table in optional.items() if len(table)},
     }
 
 
@@ -118,48 +140,9 @@ def table_files(place: Place, tables: Mapping[str, pd.DataFrame], sidecar: dict[
     """Encode tables, each with a sidecar that explains its columns."""
     files = {}
     for name, table in tables.items():
-        meanings = {key: {"Description": _MEANINGS[key]} for key in table if key in _MEANINGS}
+        # These tables' other columns have the user's names.
+        known = {} if name in ("design", "scores") else MEANINGS | BY_TABLE.get(name, {})
+        meanings = {key: {"Description": known[key]} for key in table if key in known}
         files[place.file(f"{name}.json")] = as_json(meanings | sidecar)
         files[place.file(f"{name}.tsv")] = as_tsv(table)
     return files
-
-
-def matrix_files(place: Place, result: Result, atlas: Atlas, sidecar: dict[str, Any]) -> Files:
-    """Encode the statistics of every edge."""
-    matrices = {
-        "t": ("t", result.t),
-        "p": ("p_uncorrected", result.p),
-        "localfdr": ("local_fdr", result.local_fdr),
-        "subnetworkfdr": ("subnetwork_fdr", result.subnetwork_fdr),
-    }
-    files = {}
-    for stat, (column, matrix) in matrices.items():
-        files[place.file("relmat.json", stat=stat)] = as_json(
-            {"Description": _MEANINGS[column]} | sidecar
-        )
-        files[place.file("relmat.tsv", stat=stat)] = as_columns(matrix, atlas.names, margin=True)
-    return files
-
-
-def summary_fields(result: Result) -> dict[str, Any]:
-    """Return the finding, for the sidecar of the subnetworks table."""
-    design, level = result.design, result.global_effect
-    untested = np.isnan(result.t)
-    return {
-        "Summary": sentences.describe(result),
-        "TestedTerm": design.term,
-        "TestedLevels": design.levels,
-        "Covariates": design.covariates,
-        "Null": design.scheme,
-        "People": design.n_people,
-        "DegreesOfFreedom": [design.rank, design.df],
-        "GlobalEffect": {
-            "statistic": level.statistic,
-            "p_value": level.p_value,
-            "direction": level.direction,
-            "effect_size": level.effect.estimate,
-        },
-        "Nonrandomness": vars(result.nonrandomness) if result.nonrandomness else None,
-        "EdgesNotTested": untested.sum() // 2,
-        "EdgesWithMissingValues": ((result.n_missing > 0) & ~untested).sum() // 2,
-    }

@@ -1,115 +1,162 @@
-"""The default method: subnetworks tied to the phenotype more than the connectome as a whole is."""
+"""The default method: whether there is an effect, whether it is focal, and where it is."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from glen_bids.arrays import Array
+from glen_bids.arrays import Array, positions
 from glen_bids.errors import InputError
-from glen_bids.inference.adaptive.lens import DIFFUSE, FAMILIES
-from glen_bids.inference.adaptive.pruning import affected
-from glen_bids.inference.adaptive.rounds import Candidate, Round, calibrate
-from glen_bids.inference.design.permutation import BATCH, Permuter, Shuffles
+from glen_bids.inference.adaptive.search import MIN_REGIONS
+from glen_bids.inference.adaptive.sets import FAMILIES, LOCAL, Sets, SetTests
+from glen_bids.inference.adaptive.tuning import Tuning
+from glen_bids.inference.design.bases import counted_regressors
+from glen_bids.inference.design.permutation import Correction, Shuffles
+from glen_bids.inference.edges.model import EdgeModel, NothingToTestError
+from glen_bids.inference.edges.transform import Transform
 from glen_bids.inference.method import Method
-from glen_bids.inference.results import Finding, Subnetwork
+from glen_bids.inference.paper.method import lean
+from glen_bids.inference.paper.shapes import reshape, shape_edges
+from glen_bids.inference.results import MAX_SUBNETWORKS, Finding, Subnetwork
 
-MAX_ROUNDS = 10
-MIN_EDGES = 10
-_PILOT = 8 * BATCH
-"""A later round ends after this many permutations if its p-value is clearly above alpha."""
+_AGREEMENT = 0.75
+"""Noise that edges share blurs the signs of t, so this share of t^2 is enough for a direction."""
+CHOSEN = "chosen edges"
+"""The shape of a subnetwork that is all the edges of a prior hypothesis."""
 
 
 @dataclass
 class Adaptive(Method):
-    """Search several families of shapes at once, and step down.
+    """Test every family of sets at once, and then the regions that the best subnetwork leaves."""
 
-    ``rounds`` keeps the search that gave each subnetwork its edges.
-    """
+    tuning: Tuning = field(default_factory=Tuning)
 
-    rounds: list[Round] = field(default_factory=list)
-
-    def run(self, permute: Permuter) -> Finding:
-        """Take out the best significant subnetwork and test again, until none is left."""
-        active, searched = self.model.tested, np.ones((2, len(FAMILIES)), bool)
-        if active.sum() < MIN_EDGES:
+    @cached_property
+    def sets(self) -> Sets:
+        """The sets among all chosen regions."""
+        if len(nodes := self.problem.connectomes.nodes) < MIN_REGIONS:
             raise InputError(
-                f"The adaptive method compares edges with one another and needs {MIN_EDGES} that "
-                f"can be tested; there are {active.sum()}. Use the method maxt."
+                f"The adaptive method needs {MIN_REGIONS} regions, and there are {len(nodes)}. "
+                "Use the method maxt."
             )
-        if self.directions in ((1,), (-1,)):
-            searched[int(self.directions[0] > 0)] = False
-        found: list[Subnetwork] = []
-        waiting: dict[int, tuple[Round, Candidate]] = {}
-        nulls, least = [], 0.0
-        while len(found) < MAX_ROUNDS and active.sum() >= MIN_EDGES and searched.any():
-            search = Round.prepare(self.model, active, searched.copy())
-            tested, null = self._test(search, permute, len(found))
-            if not tested:
+        return Sets.of(self.problem, nodes, self.tuning)
+
+    @cached_property
+    def set_tests(self) -> SetTests:
+        """Their tests."""
+        return self.sets.test(self.problem)
+
+    @property
+    def null(self) -> Array:
+        """The largest score of all families under each rearrangement."""
+        return np.asarray(self.set_tests.null.max(axis=1))
+
+    @property
+    def model(self) -> EdgeModel:
+        """The model of the transformed values."""
+        return self.sets.evidence.model
+
+    @property
+    def transform(self) -> Transform:
+        """What turns matrices into those values."""
+        return self.sets.transform
+
+    def positions(self, edges: Array) -> Array:
+        """Return where (k, 2) edges stand among the transformed ones."""
+        return self.sets.positions(edges)
+
+    def weights(self, effects: Array, direction: int) -> Array:
+        """Weight each edge by its effect, as the evidence does."""
+        return effects
+
+    def find(self, correct: Correction) -> Finding:
+        """Answer the first three questions."""
+        tests, alpha = self.set_tests, self.settings.alpha
+        p_value, mean_p = correct(np.array([tests.p.min(), tests.p[FAMILIES.index("mean")]]))
+        found, nulls = self._located(self.sets, tests, correct, p_value), [self.null]
+        extent = "widespread" if p_value <= alpha else "none"
+        if found and (found[0].p_value or 0) <= alpha and tests.is_local:
+            extent, found, nulls = self._step_down(found[0], correct)
+        if extent == "widespread":
+            found, nulls = [self._peak(each, float(p_value)) for each in found[:1]], nulls[:1]
+        return Finding(
+            p_value=float(p_value),
+            extent=extent,
+            subnetworks=[replace(each, significant=extent != "none") for each in found],
+            nulls=nulls,
+            mean_p=float(mean_p),
+        )
+
+    def redraw(self, counts: Array, found: list[Subnetwork]) -> list[list[Subnetwork]]:
+        """Find as many subnetworks in each sample."""
+        if found[0].shape == CHOSEN:
+            return [found] * len(counts)
+        design = self.problem.design
+        regressors = counted_regressors(design.tested, design.nuisance, counts)
+        return [
+            [Subnetwork(edges, 0, "community", -k) for k, edges in enumerate(sample)]
+            for sample in self.sets.locate(regressors, len(found))
+        ]
+
+    def _step_down(
+        self, first: Subnetwork, correct: Correction
+    ) -> tuple[str, list[Subnetwork], list[Array]]:
+        """Analyse the remaining regions afresh, until nothing is left or it proves widespread.
+
+        Their logarithm is taken again, so a change to the regions found leaves no trace in them.
+        """
+        found, nulls, problem = [first], [self.null], self.problem.follow_up()
+        nodes, alpha = self.transform.nodes, self.settings.alpha
+        while len(rest := np.setdiff1d(nodes, np.vstack([s.edges for s in found]))) >= MIN_REGIONS:
+            try:
+                sets = Sets.of(problem, rest, self.tuning)
+            except NothingToTestError:
                 break
-            best = drawn = self._choose(search, tested)
-            if best.family == DIFFUSE:
-                # Taking one direction's edges out tears the map that the other is smoothed from.
-                # So the other, if it passes both before and after, keeps its earlier edges.
-                search, drawn = waiting.get(best.sign, (search, best))
-                passed = [c for c in tested if c.family == DIFFUSE and c.p_value <= self.level]
-                waiting = {each.sign: (search, each) for each in passed}
-                # What is left in this direction is more of the same effect.
-                searched[int(best.sign < 0) if self.directions != (0,) else slice(2)] = False
-            else:
-                waiting = {}
-            least = max(least, min(each.p_value for each in tested))
-            p_value = max(least, best.p_value, drawn.p_value)
-            subnetwork = self._subnetwork(search, drawn, prune=p_value <= self.level)
-            found.append(replace(subnetwork, statistic=best.score, p_value=p_value))
-            nulls.append(null)
-            self.rounds.append(search)
-            if p_value > self.level:
+            tests = sets.test(problem)
+            if (p_value := correct(tests.p).min()) > alpha:
                 break
-            active = active & ~drawn.mask  # Pruned edges go too, with any effect that they have.
-        order = sorted(range(len(found)), key=lambda k: (found[k].p_value, -found[k].statistic))
-        self.rounds = [self.rounds[k] for k in order]
-        return Finding([found[k] for k in order], [nulls[k] for k in order])
+            more = self._located(sets, tests, correct, max(p_value, found[-1].p_value or 0))
+            # A subnetwork that fills its limit is a part of something larger.
+            room = len(found[-1].nodes) < self.sets.limit and len(found) < MAX_SUBNETWORKS
+            if not (room and more and tests.is_local and (more[0].p_value or 0) <= alpha):
+                return "widespread", found, nulls
+            found += more
+            nulls.append(tests.null.max(axis=1))
+            if sum(len(each.nodes) for each in found) > 2 * self.sets.limit:
+                return "widespread", found, nulls
+        return "focal", found, nulls
 
-    def redraw(self, weights: Array, found: list[Subnetwork]) -> list[list[Subnetwork]]:
-        """Search each round again, for the best shape of the same direction and kind."""
-        redrawn = []
-        for search, original in zip(self.rounds, found, strict=False):
-            alike = [
-                each
-                for each in search.candidates(search.background.reweighted(weights))
-                if original.direction in (0, each.sign)
-                and (each.family == DIFFUSE) == (original.shape == "diffuse")
-            ]
-            redrawn.append([self._subnetwork(search, search.best_fitting(alike))] if alike else [])
-        return redrawn
+    def _located(
+        self, sets: Sets, tests: SetTests, correct: Correction, least_p: float
+    ) -> list[Subnetwork]:
+        """Return the best subnetwork of some sets, if they have one of two edges or more."""
+        n_nodes, model = self.problem.connectomes.n_nodes, sets.evidence.model
+        [found] = sets.locate(sets.evidence.regressors(Shuffles.none(model.design)), 1)
+        if not found:
+            return []
+        p_value = max(float(least_p), float(correct(np.array(tests.local_p))))
+        best = Subnetwork(found[0], 0, "community", float(tests.families[LOCAL].max()), p_value)
+        best = shape_edges(best, n_nodes)
+        if best.shape == "community":
+            weights, strong = np.zeros((n_nodes, n_nodes)), -np.log(self.settings.screen)
+            observed = model.observed[sets.positions(best.edges)]
+            weights[tuple(best.edges.T)] = model.distribution.weights(observed)
+            weights = (weights + weights.T) * (weights + weights.T > strong)
+            best = reshape(best, weights, self.settings.lambda0, narrow=True)
+        return [self._directed(best)]
 
-    def _test(self, search: Round, permute: Permuter, number: int) -> tuple[list[Candidate], Array]:
-        """Return a round's candidates with their p-values, and its null."""
-        observed = Shuffles.none(self.model.design)
-        candidates = search.candidates(search.background.shuffled(observed)[0])
-        if not (candidates := [each for each in candidates if self._has_its_sign(each)]):
-            return [], np.empty(0)
-        pool, task = search.null(observed), f"Permutations, round {number + 1}"
-        for stop in (_PILOT, None) if number and permute.n_permutations > _PILOT else (None,):
-            pool = np.vstack([pool, permute(search.null, task, len(pool) - 1, stop)])
-            tested, null = calibrate(candidates, pool)
-            if min(each.p_value for each in tested) > 2 * self.level + 0.03:
-                break
-        return tested, null
+    def _peak(self, found: Subnetwork, p_value: float) -> Subnetwork:
+        """Make a subnetwork stand for the widespread effect that is strongest there."""
+        if not self.problem.connectomes.chosen.all():
+            found = self._directed(replace(found, edges=self.sets.every_edge(), roles={}))
+            found = replace(found, shape=CHOSEN)
+        statistic = float(self.set_tests.families.max())
+        return replace(found, statistic=statistic, p_value=p_value, p_alone=found.p_value)
 
-    def _choose(self, search: Round, tested: list[Candidate]) -> Candidate:
-        """Return the significant candidate that fits best, or else the one that came nearest."""
-        passed = [each for each in tested if each.p_value <= self.level]
-        return search.best_fitting(passed) if passed else max(tested, key=lambda each: each.score)
-
-    def _has_its_sign(self, candidate: Candidate) -> bool:
-        """Whether the effect, before any background step, goes the way that would be claimed."""
-        mean = self.model.observed[candidate.mask].mean()
-        return self.directions == (0,) or bool(mean * candidate.sign > 0)
-
-    def _subnetwork(self, search: Round, best: Candidate, prune: bool = True) -> Subnetwork:
-        edges, shape = self.pairs[best.mask], FAMILIES[best.family]
-        if prune and shape in ("community", "bipartite"):
-            sharp = best.sign * best.sharp[best.mask] / search.lens.noise(best.sharp)
-            edges = edges[affected(edges, sharp, search.lens.precision)]
-        return Subnetwork(edges, best.sign if self.directions != (0,) else 0, shape, best.score)
+    def _directed(self, found: Subnetwork) -> Subnetwork:
+        """Take the direction from the values as given: a sign in the logarithm is another thing."""
+        if self.problem.design.rank > 1:
+            return found
+        model = self.problem.model
+        t = np.nan_to_num(model.observed[positions(found.edges, model.n_nodes)])
+        return replace(found, direction=lean(t, t, _AGREEMENT))

@@ -5,13 +5,13 @@ value. Where there is none, the strongest edge is reported, so that users see ho
 """
 
 from abc import abstractmethod
+from functools import cached_property
 
 import numpy as np
-from scipy import stats
 
 from glen_bids.arrays import Array
 from glen_bids.inference.comparison.components import components, enhance
-from glen_bids.inference.design.permutation import Permuter, Shuffles, p_values
+from glen_bids.inference.design.permutation import Correction, Shuffles, p_values
 from glen_bids.inference.edges.local_fdr import LOCAL_FDR_CUT, local_fdr
 from glen_bids.inference.edges.parametric import edge_p_values
 from glen_bids.inference.method import Method
@@ -24,30 +24,42 @@ class Edgewise(Method):
     """A method that gives each edge a corrected value."""
 
     @abstractmethod
-    def correct(self, statistics: Array, permute: Permuter) -> tuple[Array, list[Array]]:
-        """Return each edge's corrected value, and the null behind them if there is one."""
+    def corrected(self, statistics: Array) -> Array:
+        """Return each edge's corrected value."""
+
+    @property
+    def cut(self) -> float:
+        """The corrected value up to which an edge is significant."""
+        return self.settings.alpha
+
+    @property
+    def null(self) -> Array:
+        """Nothing, for a method that does not permute."""
+        return np.empty(0)
 
     def scores(self, statistics: Array) -> Array:
         """Return the values that rank the edges."""
         return self.magnitudes(statistics)
 
-    def run(self, permute: Permuter) -> Finding:
+    def find(self, correct: Correction) -> Finding:
         """Correct the edges and group the significant ones."""
         statistics = self.model.unshuffled()
-        corrected, nulls = self.correct(statistics, permute)
-        scores, kept = self.scores(statistics), corrected <= self.level
+        corrected = correct(self.corrected(statistics))
+        scores, kept = self.scores(statistics), corrected <= self.cut
         if not kept.any():
             kept[scores.argmax()] = True
         found = self._groups(statistics, scores, kept, corrected)
         found.sort(key=lambda each: (each.p_value, -each.statistic))
-        return Finding(found, nulls, np.where(self.model.tested, corrected, np.nan))
+        return self.concluded(found, self.cut, np.where(self.model.tested, corrected, np.nan))
 
-    def redraw(self, weights: Array, found: list[Subnetwork]) -> list[list[Subnetwork]]:
-        """Group as many of the strongest edges as were significant."""
-        statistics = self.model.reweighted(weights)
-        scores = self.scores(statistics)
-        kept = scores >= np.sort(scores)[-sum(len(each.edges) for each in found)]
-        return [self._groups(statistics, scores, kept, np.ones(len(kept)))] * len(found)
+    def redraw(self, counts: Array, found: list[Subnetwork]) -> list[list[Subnetwork]]:
+        """Group as many of each sample's strongest edges as were significant."""
+        samples = []
+        for statistics in map(self.model.reweighted, counts):
+            scores = self.scores(statistics)
+            kept = scores >= np.sort(scores)[-sum(len(each.edges) for each in found)]
+            samples.append(self._groups(statistics, scores, kept, np.ones(len(kept))))
+        return samples
 
     def _groups(self, statistics: Array, scores: Array, kept: Array, p: Array) -> list[Subnetwork]:
         found = []
@@ -65,14 +77,17 @@ class Edgewise(Method):
 class MaxT(Edgewise):
     """Each edge against the largest statistic of every permutation."""
 
-    def null(self, shuffles: Shuffles) -> Array:
-        """Return the largest score under each rearrangement."""
+    @cached_property
+    def null(self) -> Array:
+        """The largest score under each rearrangement."""
+        return self.problem.permuter(self.model.design).maxima(self._largest)
+
+    def _largest(self, shuffles: Shuffles) -> Array:
         return np.array([self.scores(row).max() for row in self.model.shuffled(shuffles)])
 
-    def correct(self, statistics: Array, permute: Permuter) -> tuple[Array, list[Array]]:
+    def corrected(self, statistics: Array) -> Array:
         """Return family-wise p-values."""
-        null = permute.maxima(self.null)
-        return p_values(self.scores(statistics), null), [null]
+        return p_values(self.scores(statistics), self.null)
 
 
 class TFNBS(MaxT):
@@ -92,25 +107,27 @@ class TFNBS(MaxT):
 class FDR(Edgewise):
     """Benjamini and Hochberg's false discovery rate."""
 
-    def correct(self, statistics: Array, permute: Permuter) -> tuple[Array, list[Array]]:
+    def corrected(self, statistics: Array) -> Array:
         """Return q-values."""
+        from scipy.stats import false_discovery_control  # It takes a second to load.
+
         p, tested = edge_p_values(self.model, self.settings), self.model.tested
-        if self.directions in ((1,), (-1,)):
+        if self.problem.tail:
             p = np.where(self.magnitudes(statistics) > 0, p / 2, 1 - p / 2)
         corrected = np.ones(len(p))
-        corrected[tested] = stats.false_discovery_control(p[tested])
-        return corrected, []
+        corrected[tested] = false_discovery_control(p[tested])
+        return corrected
 
 
 class LocalFDR(Edgewise):
     """The local false discovery rate, with one prior for all edges."""
 
     @property
-    def level(self) -> float:
+    def cut(self) -> float:
         """The local fdr up to which an edge is kept."""
         return LOCAL_FDR_CUT
 
-    def correct(self, statistics: Array, permute: Permuter) -> tuple[Array, list[Array]]:
+    def corrected(self, statistics: Array) -> Array:
         """Return local false discovery rates."""
         rates = local_fdr(edge_p_values(self.model, self.settings), statistics, [])[0]
-        return np.where(self.magnitudes(statistics) > 0, rates, 1), []
+        return np.where(self.magnitudes(statistics) > 0, rates, 1)

@@ -47,3 +47,13 @@ def person_contrasts(person: Array) -> tuple[sparse.csr_array, Array]:
     contrasts = sparse.csr_array(helmert @ by_person)
     contrasts.eliminate_zeros()
     return contrasts, np.repeat(np.arange(len(counts)), counts - 1)
+
+
+def counted_regressors(tested: Array, nuisance: Array, counts: Array) -> Array:
+    """Return (samples, rank, observations) regressors for (samples, observations) counts.
+
+    The covariates are fitted within each sample, and whoever counts 0 times has no say.
+    """
+    roots = np.sqrt(counts)[:, :, None]
+    bases = np.array([weighted_basis(tested, nuisance, each) for each in counts])
+    return np.asarray((bases * roots).mT)

@@ -25,7 +25,7 @@ from glen_bids.inference.design.sample import (
 )
 from glen_bids.options.inference import ModelOptions
 
-Frames = Literal["added", "incomplete", "redundant", "too few"]
+Frames = Literal["added", "incomplete", "redundant", "too few", "in step"]
 
 _NEGLIGIBLE = 1e-7
 """What is left of a column of length 1 when others determine it, up to rounding."""
@@ -66,7 +66,10 @@ class Design:
     frames
         What became of the frames kept, where they vary and were not asked for or declined:
         "added" to the covariates, or left out because they are "incomplete", are "redundant"
-        beside the other covariates, or would leave "too few" degrees of freedom.
+        beside the other covariates, or would leave "too few" degrees of freedom. Where they
+        change "in step" with the tested term, nothing can adjust for them.
+    term_columns
+        The names of those ``columns`` that belong to the tested term or to a part of it.
     """
 
     term: str
@@ -87,6 +90,7 @@ class Design:
     scheme: Literal["permute", "flip", "both"]
     sample: Sample
     frames: Frames | None
+    term_columns: tuple[str, ...]
 
     @property
     def people(self) -> pd.Series:
@@ -262,6 +266,9 @@ def _design(sample: Sample, first_pair: bool = False) -> Design:
         scheme="permute" if tested and not within and alike else "flip",
         sample=sample,
         frames=frames,
+        term_columns=tuple(
+            name for term, own in columns.items() if set(term) <= set(tested) for name in own
+        ),
     )
 
 
@@ -301,11 +308,7 @@ def _judge_frames(
     if np.linalg.norm(own) < _NEGLIGIBLE:
         return "redundant"
     if np.linalg.norm(own - basis @ (basis.T @ own)) < _NEGLIGIBLE:
-        raise InputError(
-            f"The frames kept ({FRAMES}) change in step with {':'.join(sample.term)}, so its "
-            "effect cannot be told from that of scan length. Cut all scans to one length, or give "
-            "--no-frames-covariate to test it all the same."
-        )
+        return "in step"
     spare = len(own) - basis.shape[1] - nuisance.shape[1] - MIN_DEGREES_OF_FREEDOM
     return "added" if spare > 0 else "too few"
 

@@ -76,7 +76,9 @@ class Permuter:
         if self.design.scheme != "both":
             return null
         flipped = replace(self, design=replace(self.design, scheme="flip"))(summary, "Sign flips")
-        return np.asarray(np.maximum(np.sort(null), np.sort(flipped)))
+        # The values keep the order of the flips, which other terms of the same run share.
+        larger = np.maximum(np.sort(null), np.sort(flipped))
+        return np.asarray(larger[np.argsort(np.argsort(flipped, kind="stable"))])
 
 
 def shuffle_edges(
@@ -115,3 +117,27 @@ def p_values(observed: Array | float, null: Array) -> Array:
     """Return (1 + b) / (1 + M), where b of the M null values are at or above the observed."""
     below = np.searchsorted(np.sort(null), observed - _TIE * np.abs(observed))
     return np.asarray((1 + len(null) - below) / (1 + len(null)))
+
+
+Correction = Callable[[Array], Array]
+"""Turns the p-values of one test into p-values that allow for the others of a run."""
+
+
+def uncorrected(p: Array) -> Array:
+    """Leave the p-values of a run's only test as they are."""
+    return p
+
+
+def joint_correction(nulls: list[Array]) -> Correction:
+    """Return the min-p correction (Westfall and Young) for tests that share their rearrangements.
+
+    A p-value becomes the share of rearrangements in which any test had one as small. Tests that
+    have no null get Bonferroni's correction.
+    """
+    if len(nulls) == 1:
+        return uncorrected
+    if not all(map(len, nulls)):
+        return lambda p: np.minimum(len(nulls) * p, 1)
+    # Each null value is ranked as an observed one is: against the others, counting itself.
+    least = np.min([p_values(each, each) - 1 / (1 + len(each)) for each in nulls], axis=0)
+    return lambda p: np.maximum(p, p_values(-p, -least))

@@ -15,7 +15,7 @@ _REACH = 32
 
 
 @dataclass(frozen=True)
-class Reference:
+class Distribution:
     """A t or F distribution, or for score tests the normal or chi-squared one.
 
     A statistic is t (or z) when ``rank`` is 1, and otherwise the root of F (or of chi2 / rank).

@@ -4,15 +4,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import stats
 
 from glen_bids.arrays import Array, column_chunks, count_nodes
 from glen_bids.errors import InputError
-from glen_bids.inference.compiled import kernel
-from glen_bids.inference.design.bases import span, weighted_basis
+from glen_bids.inference.design.bases import weighted_basis
 from glen_bids.inference.design.model import Design
 from glen_bids.inference.design.permutation import Shuffles
-from glen_bids.inference.edges.distribution import Reference
+from glen_bids.inference.edges.distribution import Distribution
+from glen_bids.inference.edges.statistics import moved_basis, statistics, to_statistics
 from glen_bids.workers import Workers
 
 MIN_PRESENT = 0.8
@@ -21,26 +20,35 @@ _MAX_SKEWNESS = 0.6
 """Flipping signs assumes symmetry, so past this typical skewness people are permuted as well."""
 
 
+class NothingToTestError(InputError):
+    """No edge varies and is present often enough."""
+
+
 @dataclass(frozen=True)
 class EdgeModel:
     """The edges, less what the covariates explain.
+
+    The values of the observations are ``residuals * lengths + design.nuisance @ coefficients``.
 
     Attributes
     ----------
     residuals
         (observations, edges), each column of length 1, or all zero if the edge is not tested.
     lengths
-        Each column's length before it was scaled.
+        (edges,) each column's length before it was scaled.
+    coefficients
+        (covariates, edges) what the covariates explain.
     n_missing
-        How many observations lack each edge.
+        (edges,) how many observations lack each edge.
     observed
-        Each edge's statistic in double precision: t, or the root of F. NaN if not tested.
+        (edges,) statistics in double precision: t, or the root of F. NaN if not tested.
     """
 
     design: Design
-    reference: Reference
+    distribution: Distribution
     residuals: Array
     lengths: Array
+    coefficients: Array
     n_missing: Array
     observed: Array
 
@@ -56,59 +64,69 @@ class EdgeModel:
 
     @cached_property
     def _basis(self) -> Array:
-        """The tested columns, then the covariate columns that a shuffle can change."""
-        design, nuisance = self.design, self.design.nuisance
-        if design.scheme == "permute":
-            nuisance = nuisance.copy()
-            for block in np.unique(design.block):
-                nuisance[design.block == block] -= nuisance[design.block == block].mean(axis=0)
-            nuisance = span(nuisance)
-        return np.column_stack([design.tested, nuisance])
+        return moved_basis(self.design)
 
     def shuffled(self, shuffles: Shuffles) -> Array:
-        """Refit the whole model to rearranged residuals (Freedman and Lane, 1983)."""
-        return self.statistics(shuffles.apply(self._basis))
+        """Refit the model to rearranged residuals (Freedman and Lane, 1983): (batch, edges)."""
+        return statistics(shuffles.apply(self._basis), self.residuals, self.distribution)
 
     def unshuffled(self) -> Array:
         """Return the observed statistics, rounded just as the null's are."""
         return np.asarray(self.shuffled(Shuffles.none(self.design))[0])
 
-    def reweighted(self, weights: Array) -> Array:
-        """Return the statistics when each observation counts ``weights`` times."""
-        basis = weighted_basis(self.design.tested, self.design.nuisance, weights)
+    def reweighted(self, counts: Array) -> Array:
+        """Return the statistics when each observation counts ``counts`` times."""
+        basis = weighted_basis(self.design.tested, self.design.nuisance, counts)
         # Counting people twice lengthens the columns, which `statistics` takes to be of length 1.
-        basis *= np.sqrt(weights)[:, None]
+        basis *= np.sqrt(counts)[:, None]
         length = np.linalg.norm(basis, axis=0).max().clip(1)
-        return np.asarray(length * self.statistics((basis.T / length).astype(np.float32)[None])[0])
+        bases = (basis.T / length).astype(np.float32)[None]
+        return np.asarray(length * statistics(bases, self.residuals, self.distribution)[0])
 
-    def statistics(self, bases: Array) -> Array:
-        """Return (batch, edges) statistics for (batch, columns, observations) orthonormal bases."""
-        size, width, count = bases.shape
-        rows, law = np.ascontiguousarray(bases).reshape(-1, count), self.reference
-        out = np.empty((size, len(self.lengths)), np.float32)
-        for chunk in column_chunks((len(rows), out.shape[1]), 2**18):
-            products = (rows @ self.residuals[:, chunk]).reshape(size, width, -1)
-            _to_statistics(products, law.rank, law.df, law.score, out, chunk.start)
-        return out
+    def effects(self, regressors: Array, where: Array | slice = slice(None)) -> Array:
+        """Project some edges on (rank, observations) adjusted regressors, in the edges' units."""
+        products = regressors.astype(np.float32) @ self.residuals[:, where]
+        return np.asarray(products * self.lengths[where])
+
+    def scores(self, weights: Array, where: Array | slice = slice(None)) -> Array:
+        """Return each observation's weighted sums of some edges, the covariates' part included.
+
+        ``weights`` is (edges,) or (edges, k), and the result (observations,) or (observations, k).
+        """
+        own = self.residuals[:, where] @ (weights.T * self.lengths[where]).T.astype(np.float32)
+        return np.asarray(own + self.design.nuisance @ (self.coefficients[:, where] @ weights))
 
 
-def fit_edges(edges: Array, design: Design, edge_test: str, workers: Workers) -> EdgeModel:
-    """Fit the model to (rows, edges) values, where anything not finite is missing."""
+def fit_edges(
+    edges: Array,
+    design: Design,
+    edge_test: str,
+    workers: Workers,
+    chosen: Array | None = None,
+    overwrite: bool = False,
+) -> EdgeModel:
+    """Fit the model to the (analysed rows, edges) values, where anything not finite is missing.
+
+    Only the ``chosen`` edges are tested. With ``overwrite``, the float32 values make room for the
+    residuals.
+    """
     if edge_test == "wilcoxon" and np.bincount(design.person).max() > 1:
         raise InputError("Within people, the Wilcoxon test takes two scans each. Use the t test.")
-    count = edges.shape[1]
+    shape = len(design.person), edges.shape[1]
     model = EdgeModel(
         design=design,
-        reference=Reference(design.rank, design.df, score=edge_test != "t"),
-        residuals=np.empty((len(design.person), count), np.float32),
-        lengths=np.zeros(count),
-        n_missing=np.zeros(count, int),
-        observed=np.empty(count),
+        distribution=Distribution(design.rank, design.df, score=edge_test != "t"),
+        residuals=edges[: shape[0]] if overwrite else np.empty(shape, np.float32),
+        lengths=np.zeros(shape[1]),
+        coefficients=np.zeros((design.nuisance.shape[1], shape[1]), np.float32),
+        n_missing=np.zeros(shape[1], int),
+        observed=np.empty(shape[1]),
     )
-    chunks = column_chunks(edges.shape)
-    skewness = sum(workers.local.map(_fit_chunk, (edges, edge_test, model), chunks, "Fitting"))
+    shared = (edges, edge_test, model, np.ones(shape[1], bool) if chosen is None else chosen)
+    chunks = column_chunks(edges.shape, max(2**18, 256 * len(edges)))
+    skewness = sum(workers.local.map(_fit_chunk, shared, chunks, "Fitting"))
     if not model.tested.any():
-        raise InputError(
+        raise NothingToTestError(
             "No edge can be tested: each is the same in everyone, or missing in over "
             f"{1 - MIN_PRESENT:.0%} of them. Check the matrices."
         )
@@ -119,43 +137,46 @@ def fit_edges(edges: Array, design: Design, edge_test: str, workers: Workers) ->
     return model
 
 
-def _fit_chunk(shared: tuple[Array, str, EdgeModel], chunk: slice) -> float:
+def _fit_chunk(shared: tuple[Array, str, EdgeModel, Array], chunk: slice) -> float:
     """Fill in some columns of the model, and return their summed squared skewness."""
-    edges, edge_test, model = shared
-    design, law = model.design, model.reference
+    edges, edge_test, model, chosen = shared
+    design, law = model.design, model.distribution
     values = _observations(edges[:, chunk], design, edge_test)
     missing = ~np.isfinite(values)
     if missing.any():
         values[missing] = 0
         model.n_missing[chunk] = missing.sum(axis=0)
     size = np.sqrt(np.einsum("ij,ij->j", values, values))
-    enough = model.n_missing[chunk] <= (1 - MIN_PRESENT) * len(values) + 1e-9
+    enough = chosen[chunk] & (model.n_missing[chunk] <= (1 - MIN_PRESENT) * len(values) + 1e-9)
     if (partial := enough & (model.n_missing[chunk] > 0)).any():
         values[:, partial] = _fill(values[:, partial], missing[:, partial], design.nuisance)
-    values = design.adjust(values)
+    model.coefficients[:, chunk] = coefficients = design.nuisance.T @ values
+    values -= design.nuisance @ coefficients
     length = np.sqrt(np.einsum("ij,ij->j", values, values))
     usable = enough & (length > 1e-10 * size)
     values *= usable / np.where(usable, length, 1)
     model.lengths[chunk], model.residuals[:, chunk] = length * usable, values
     products = (design.tested.T @ values)[None]
-    _to_statistics(products, law.rank, law.df, law.score, model.observed[None], chunk.start)
+    to_statistics(products, law.rank, law.df, law.score, model.observed[None], chunk.start)
     return float(len(values) * (np.einsum("ij,ij,ij->j", values, values, values) ** 2).sum())
 
 
 def _observations(values: Array, design: Design, edge_test: str) -> Array:
     if edge_test == "binary" and not np.isin(values[np.isfinite(values)], (0, 1)).all():
         raise InputError("The binary edge test needs matrices of 0 and 1 only.")
-    values = values.astype(float)
-    reduced = np.asarray(design.reducer @ values)
+    values, reducer = values.astype(float), design.reducer[:, design.rows]
+    reduced = np.asarray(reducer @ values)
     if design.within:  # A contrast of equal values is zero, not rounding error.
-        reduced[np.abs(reduced) < 1e-12 * (abs(design.reducer) @ np.abs(values))] = 0
+        reduced[np.abs(reduced) < 1e-12 * (abs(reducer) @ np.abs(values))] = 0
     if edge_test != "wilcoxon":
         return reduced
+    from scipy.stats import rankdata  # It takes a second to load, so only where it is needed.
+
     reduced[~np.isfinite(reduced)] = np.nan
     if design.within or design.term == "Intercept":
         sizes = np.where(reduced == 0, np.inf, np.abs(reduced))
-        return np.asarray(np.sign(reduced) * stats.rankdata(sizes, axis=0, nan_policy="omit"))
-    return np.asarray(stats.rankdata(reduced, axis=0, nan_policy="omit"))
+        return np.asarray(np.sign(reduced) * rankdata(sizes, axis=0, nan_policy="omit"))
+    return np.asarray(rankdata(reduced, axis=0, nan_policy="omit"))
 
 
 def _fill(values: Array, missing: Array, nuisance: Array) -> Array:
@@ -169,28 +190,3 @@ def _fill(values: Array, missing: Array, nuisance: Array) -> Array:
     inverses = np.linalg.inv(np.eye(width) * (1 + 1e-12) - lost)
     coefficients = np.einsum("eij,je->ie", inverses[which.ravel()], nuisance.T @ values)
     return np.where(missing, nuisance @ coefficients, values)
-
-
-@kernel
-def _to_statistics(
-    products: Array, rank: int, df: int, score: bool, out: Array, start: int
-) -> None:
-    """Turn projections of unit-length residuals into t or root F, or their score-test forms."""
-    size, width, count = products.shape
-    explained, left = np.empty(count, out.dtype), np.empty(count, out.dtype)
-    scale = out.dtype.type((df + rank if score else df) / rank)
-    least, spent = out.dtype.type(1e-6), out.dtype.type(0 if score else 1)
-    for b in range(size):
-        explained[:], left[:] = 0, 1
-        for k in range(width):
-            row = products[b, k]
-            if k < rank:
-                for e in range(count):
-                    explained[e] += row[e] * row[e]
-            else:
-                for e in range(count):
-                    left[e] -= row[e] * row[e]
-        first, result = products[b, 0], out[b, start : start + count]
-        for e in range(count):
-            value = np.sqrt(scale * explained[e] / max(left[e] - spent * explained[e], least))
-            result[e] = -value if rank == 1 and first[e] < 0 else value

@@ -14,7 +14,7 @@ def edge_p_values(model: EdgeModel, options: ModelOptions) -> Array:
     Where unequal variances could mislead the usual test, each is the larger of that test's p-value
     and a sandwich test's.
     """
-    design, p = model.design, model.reference.p(model.observed)
+    design, p = model.design, model.distribution.p(model.observed)
     scans = np.bincount(design.person)
     constant = design.rank == 1 and np.ptp(np.abs(design.tested)) < 1e-9 and scans.max() == 1
     if design.scheme == "permute" or constant or options.variance == "equal":

@@ -1,7 +1,7 @@
 """Subnetworks in one ready matrix of weights, where there are no subjects to permute."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,9 @@ from glen_bids.inference.paper.partition import block_statistics, solve_thorough
 from glen_bids.inference.paper.shapes import shape_blocks
 from glen_bids.inference.results import Nonrandomness, Subnetwork
 from glen_bids.matrices import flatten
+from glen_bids.options import keywords
 from glen_bids.options.inference import SearchOptions
+from glen_bids.options.schema import takes_options
 from glen_bids.workers import Workers
 
 
@@ -64,11 +66,18 @@ def find_subnetworks(weights: ArrayLike, lambda0: float = 0.5) -> Partition:
     return Partition(rank[found], objective)
 
 
-def detect(weights: ArrayLike, *, n_jobs: int = -1, **options: Any) -> Detection:
+@takes_options(SearchOptions)
+def detect(
+    weights: ArrayLike, *, n_jobs: int = -1, **options: Unpack[keywords.Search]
+) -> Detection:
     """Screen a matrix of -ln p, partition it, and give each block its statistic and shape.
 
-    ``options`` are ``lambda0``, ``screen``, ``tune``, and ``organisation`` with its
-    ``n_permutations`` and ``seed``.
+    Parameters
+    ----------
+    weights
+        (n, n) values of -ln p.
+    n_jobs
+        Cores to use; -1 is all.
     """
     return detect_blocks(weights, SearchOptions.from_keywords(**options), Workers(n_jobs))
 

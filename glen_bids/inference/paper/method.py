@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glen_bids.arrays import Array, count_nodes, positions
-from glen_bids.inference.design.permutation import Permuter, p_values, shuffle_edges
+from glen_bids.inference.design.permutation import Correction, p_values, shuffle_edges
 from glen_bids.inference.method import SingleStep
 from glen_bids.inference.paper.graph import enrichment, screen
 from glen_bids.inference.paper.partition import (
@@ -78,14 +78,20 @@ def blocks(weights: Array, labels: Array) -> list[Subnetwork]:
     return found
 
 
+def lean(statistics: Array, weights: Array, agreement: float = _AGREEMENT) -> int:
+    """Return the sign that holds this share of some edges' squared weights, or 0 if none does."""
+    balance = np.sign(statistics) @ weights**2 / max(float(weights @ weights), 1e-30)
+    return int(np.sign(balance)) if abs(balance) >= 2 * agreement - 1 else 0
+
+
 class Paper(SingleStep):
     """The published method, with people permuted (GLEN1)."""
 
-    def weights(self, statistics: Array) -> Array:
+    def edge_weights(self, statistics: Array) -> Array:
         """Return -ln p, one-sided if only one direction is searched."""
-        weights = self.model.reference.weights(statistics)
-        if self.directions in ((1,), (-1,)):
-            wanted = statistics * self.directions[0] > 0
+        weights = self.model.distribution.weights(statistics)
+        if self.problem.tail:
+            wanted = statistics * self.problem.tail > 0
             weights = np.where(
                 wanted, weights + np.float32(np.log(2)), -np.log1p(-np.exp(-weights) / 2)
             )
@@ -93,33 +99,31 @@ class Paper(SingleStep):
 
     def largest(self, maps: Array) -> Array:
         """Return each map's largest block statistic."""
-        return BlockSearch(self.settings).largest(self.weights(maps))
+        return BlockSearch(self.settings).largest(self.edge_weights(maps))
 
     def candidates(self, statistics: Array) -> list[Subnetwork]:
         """Return the blocks, each with a direction where its strong edges agree on one."""
-        weights, found = self.weights(statistics), []
+        weights, found = self.edge_weights(statistics), []
         for block in blocks(weights, BlockSearch(self.settings).partition(weights)):
             where = positions(block.edges, self.model.n_nodes)
             where = where[self.model.tested[where]]
-            lean = np.average(np.sign(statistics[where]), weights=weights[where] ** 2)
-            signed = self.model.design.rank == 1 and abs(lean) >= 2 * _AGREEMENT - 1
-            found.append(
-                replace(block, edges=self.pairs[where], direction=int(np.sign(lean) * signed))
-            )
+            signed = self.model.design.rank == 1
+            direction = lean(statistics[where], weights[where]) if signed else 0
+            found.append(replace(block, edges=self.pairs[where], direction=direction))
         return found
 
     def shaped(self, significant: list[Subnetwork]) -> list[Subnetwork]:
         """Narrow the significant blocks to their finer shapes."""
-        screened = BlockSearch(self.settings).screened(self.weights(self.model.unshuffled()))
+        screened = BlockSearch(self.settings).screened(self.edge_weights(self.model.unshuffled()))
         return shape_blocks(significant, screened, self.settings.lambda0)
 
-    def run(self, permute: Permuter) -> Finding:
+    def find(self, correct: Correction) -> Finding:
         """Find the blocks and test them."""
-        finding = super().run(permute)
+        finding = super().find(correct)
         if not self.settings.organisation:
             return finding
-        weights = self.weights(self.model.unshuffled())
+        weights = self.edge_weights(self.model.unshuffled())
         found = BlockSearch(self.settings).organisation(
-            weights, finding.subnetworks, permute.workers
+            weights, finding.subnetworks, self.problem.workers
         )
         return replace(finding, subnetworks=found)

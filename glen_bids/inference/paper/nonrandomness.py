@@ -6,9 +6,10 @@ import numpy as np
 from scipy import special
 
 from glen_bids.arrays import Array, count_nodes
-from glen_bids.inference.design.permutation import Permuter, Shuffles, p_values
+from glen_bids.inference.design.permutation import Shuffles, p_values
 from glen_bids.inference.edges.model import EdgeModel
 from glen_bids.inference.paper.graph import screen
+from glen_bids.inference.problem import Problem
 from glen_bids.inference.results import Nonrandomness
 
 CUTS = (0.1, 0.05, 0.01, 0.005)
@@ -30,12 +31,14 @@ def _divergence(weights: Array) -> float:
     return float(total / len(CUTS))
 
 
-def assess_nonrandomness(model: EdgeModel, permute: Permuter) -> Nonrandomness:
+def assess_nonrandomness(problem: Problem) -> Nonrandomness:
     """Test the divergence against that of permuted people."""
+    model = problem.model
+    permute = problem.permuter(model.design)
     summary = partial(_divergences, model)
     observed = float(summary(Shuffles.none(model.design))[0])
     return Nonrandomness(observed, float(p_values(observed, permute(summary, "Non-randomness"))))
 
 
 def _divergences(model: EdgeModel, shuffles: Shuffles) -> Array:
-    return divergences(model.reference.weights(model.shuffled(shuffles)))
+    return divergences(model.distribution.weights(model.shuffled(shuffles)))

@@ -16,7 +16,7 @@ _LINK_EVIDENCE = 10.0
 def shape_blocks(blocks: list[Subnetwork], screened: Array, lambda0: float) -> list[Subnetwork]:
     """Narrow the published method's blocks to their finer shapes, given the screened weights."""
     weights = to_matrix(screened)
-    shaped = [_reshape(block, weights, lambda0, narrow=True) for block in blocks]
+    shaped = [reshape(block, weights, lambda0, narrow=True) for block in blocks]
     within = np.eye(len(weights), dtype=bool)
     for block in blocks:
         within[np.ix_(block.nodes, block.nodes)] = True
@@ -33,20 +33,22 @@ def shape_blocks(blocks: list[Subnetwork], screened: Array, lambda0: float) -> l
 
 def shape_edges(subnetwork: Subnetwork, n_nodes: int) -> Subnetwork:
     """Name the shape of a set of edges, leaving the edges as they are."""
-    if subnetwork.shape == "diffuse":
-        return subnetwork
     degrees = np.bincount(subnetwork.edges.ravel())
     if len(subnetwork.edges) < 3:
         return replace(subnetwork, shape="component")
     if degrees.max() == len(subnetwork.edges):
         roles = dict.fromkeys(subnetwork.nodes.tolist(), "spoke") | {int(degrees.argmax()): "hub"}
         return replace(subnetwork, shape="hub", roles=roles)
+    size = len(subnetwork.nodes)
+    if len(subnetwork.edges) == size * (size - 1) // 2:
+        return subnetwork
     weights = np.zeros((n_nodes, n_nodes))
     weights[tuple(subnetwork.edges.T)] = 1
-    return _reshape(subnetwork, weights + weights.T, 0.5, narrow=False)
+    return reshape(subnetwork, weights + weights.T, 0.5, narrow=False)
 
 
-def _reshape(subnetwork: Subnetwork, weights: Array, lambda0: float, narrow: bool) -> Subnetwork:
+def reshape(subnetwork: Subnetwork, weights: Array, lambda0: float, narrow: bool) -> Subnetwork:
+    """Give a subnetwork its finer shape in (n, n) weights, and if asked only that shape's edges."""
     nodes, edges = subnetwork.nodes, subnetwork.edges
     if not (topology := finer_shape(weights[np.ix_(nodes, nodes)], lambda0)):
         return subnetwork

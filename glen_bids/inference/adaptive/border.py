@@ -1,0 +1,112 @@
+"""Draw a subnetwork's border: the set of regions under which a map of z is most likely.
+
+Outside the set an edge's z is N(0, 1). Inside it is N(mu, tau) with tau >= 1, so the edges may
+change alike (mu), in both directions (tau), or both. With mu and tau fitted to m edges, the gain
+in log likelihood is (sum z^2 - m - m ln tau) / 2, which for mu = 0 is half of the paper's T.
+Each region must pay a fixed cost out of that gain.
+"""
+
+import numpy as np
+
+from glen_bids.arrays import Array
+from glen_bids.inference.adaptive.search import MIN_REGIONS
+from glen_bids.inference.compiled import kernel
+
+
+@kernel
+def gain(sums: Array, squares: float, count: float, tail: int) -> float:
+    """Return the gain for ``count`` edges, from their (rank,) sums of z and their sum of z^2."""
+    if count < 1 or sums[0] * tail < 0:
+        return 0.0
+    shift = 0.0
+    for total in sums:
+        shift += total * total / count
+    excess = (squares - shift) / (count * len(sums))
+    if tail or excess <= 1:
+        return shift / 2
+    return float(shift + count * len(sums) * (excess - 1 - np.log(excess))) / 2
+
+
+@kernel
+def _link(links: Array, z: Array, tested: Array, node: int, step: int) -> None:
+    """Update each region's sums of z, of z^2 and of edges to the set, as a region comes or goes."""
+    rank = len(z)
+    for i in range(len(links)):
+        links[i, rank + 1] += step * tested[node, i]
+        for k in range(rank):
+            links[i, k] += step * z[k, node, i]
+            links[i, rank] += step * z[k, node, i] ** 2
+
+
+@kernel
+def climb(z: Array, tested: Array, members: Array, limit: int, cost: float, tail: int) -> float:
+    """Move single regions in or out of ``members`` while that pays, and return the net gain.
+
+    ``z`` is (rank, n, n), and zero wherever the (n, n) mask ``tested`` is not set.
+    A ``limit`` of 0 leaves the set as it is.
+    """
+    rank, size = len(z), 0
+    links, totals, moved = np.zeros((len(members), rank + 2)), np.zeros(rank + 2), np.zeros(rank)
+    for node in range(len(members)):
+        if members[node]:
+            for k in range(rank + 2):
+                totals[k] += links[node, k]
+            _link(links, z, tested, node, 1)
+            size += 1
+    while True:
+        current = gain(totals[:rank], totals[rank], totals[rank + 1], tail) - cost * size
+        best, move = current + 1e-6 * (1 + abs(current)), -1
+        for i in range(len(members)):
+            step = -1 if members[i] else 1
+            if MIN_REGIONS <= size + step <= limit:
+                for k in range(rank):
+                    moved[k] = totals[k] + step * links[i, k]
+                squares = totals[rank] + step * links[i, rank]
+                value = gain(moved, squares, totals[rank + 1] + step * links[i, rank + 1], tail)
+                if value - cost * (size + step) > best:
+                    best, move = value - cost * (size + step), i
+        if move < 0:
+            return current
+        step = -1 if members[move] else 1
+        members[move], size = step > 0, size + step
+        for k in range(rank + 2):
+            totals[k] += step * links[move, k]
+        _link(links, z, tested, move, step)
+
+
+def best_border(
+    z: Array, tested: Array, starts: list[Array], limit: int, cost: float, tail: int
+) -> Array:
+    """Return the (k, 2) edges of the best subnetwork: those among some regions, or of one hub.
+
+    ``starts`` are (n,) masks to climb from. The strongest edge is one more.
+    """
+    strength = np.square(z.clip(0) if tail > 0 else z.clip(max=0) if tail else z).sum(axis=0)
+    first, second = np.unravel_index(strength.argmax(), strength.shape)
+    links = strength[first] + strength[second]
+    links[[first, second]] = np.inf
+    core = np.isin(np.arange(len(links)), np.argsort(-links, kind="stable")[:MIN_REGIONS])
+    sets = [core, *(each.copy() for each in starts)]
+    values = [climb(z, tested, members, limit, cost, tail) for members in sets]
+    members, value = sets[int(np.argmax(values))], max(values)
+    # Two groups of regions with nothing between them are two findings: the other is left for later.
+    other = members & ~core
+    if other.sum() >= MIN_REGIONS and values[0] + climb(z, tested, other, 0, cost, tail) > value:
+        members = core
+    hub_value, edges = _best_hub(z, tested, strength, limit, cost, tail)
+    return edges if hub_value > value else np.argwhere(np.triu(np.outer(members, members) & tested))
+
+
+def _best_hub(
+    z: Array, tested: Array, strength: Array, limit: int, cost: float, tail: int
+) -> tuple[float, Array]:
+    hub = int((strength / 2 - cost).clip(0).sum(axis=1).argmax())
+    spokes = np.flatnonzero(tested[hub])
+    spokes = spokes[np.argsort(-strength[hub, spokes], kind="stable")][: limit - 1]
+    sums, squares = z[:, hub, spokes].cumsum(axis=1).T, strength[hub, spokes].cumsum()
+    values = [
+        gain(np.array(sums[k - 1], float), float(squares[k - 1]), float(k), tail) - cost * (k + 1)
+        for k in range(MIN_REGIONS - 1, len(spokes) + 1)
+    ]
+    spokes = np.sort(spokes[: int(np.argmax(values or [0])) + MIN_REGIONS - 1])
+    return max(values, default=-np.inf), np.sort(np.c_[np.full(len(spokes), hub), spokes])

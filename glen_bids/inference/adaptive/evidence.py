@@ -1,0 +1,114 @@
+"""Each edge's evidence: its squared effect, less what noise alone would give."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from glen_bids.arrays import Array, column_chunks
+from glen_bids.inference.compiled import kernel
+from glen_bids.inference.design.bases import orthonormal
+from glen_bids.inference.design.model import Design
+from glen_bids.inference.design.permutation import Shuffles
+from glen_bids.inference.edges.model import EdgeModel
+
+_MAX_EXACT = 1500
+"""With more observations than this, residuals are too little mixed to need an n x n solution."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The effects and the evidence of any regressors, for a fitted model.
+
+    For a regressor x of length 1 from which the covariates were removed, and an edge's residuals
+    y, the effect is b = x'y and the evidence is w = b^2 - sum_i x_i^2 v_i. The v_i are unbiased
+    for each observation's own variance: they solve (R * R) v = y^2, where R removes the covariates
+    and * is elementwise. So w has mean 0 under the null, whatever the spreads and the skew. Edges
+    are not divided by their own spread, which would bring a bias back where they are skewed.
+
+    Attributes
+    ----------
+    scales
+        (edges,) turns the model's residuals of length 1 into units of the average edge's spread.
+    unmixing
+        (observations, observations) inverse of R * R, or its diagonal approximation.
+    tail
+        +1 or -1 if only effects of that sign count, and otherwise 0.
+    """
+
+    model: EdgeModel
+    scales: Array
+    unmixing: Array
+    tail: int = 0
+
+    @classmethod
+    def of(cls, model: EdgeModel, tail: int = 0, unbiased: bool = True) -> "Evidence":
+        """Prepare a model's evidence. Without ``unbiased``, everyone has the same variance."""
+        design, count = model.design, len(model.design.person)
+        variance = np.mean(model.lengths[model.tested] ** 2) / (design.df + design.rank)
+        scales = (model.lengths / np.sqrt(variance)).astype(np.float32)
+        pooled = np.full((count, count), 1 / (design.df + design.rank)) if not unbiased else None
+        return cls(model, scales, _unmixing(design.nuisance) if pooled is None else pooled, tail)
+
+    def regressors(self, shuffles: Shuffles) -> Array:
+        """Rearrange the tested columns and adjust them again: (batch, rank, observations)."""
+        return adjusted(self.model.design, shuffles.apply(self.model.design.tested))
+
+    def maps(self, regressors: Array) -> tuple[Array, Array]:
+        """Return (batch, rank, edges) effects and (batch, edges) evidence."""
+        size, rank, count = regressors.shape
+        squares = np.square(regressors).sum(axis=1)
+        shares = squares @ self.unmixing if self.unmixing.ndim == 2 else squares * self.unmixing
+        shares, rows = (each.astype(np.float32) for each in (shares, regressors.reshape(-1, count)))
+        effects = np.empty((size, rank, len(self.scales)), np.float32)
+        evidence = np.empty((size, len(self.scales)), np.float32)
+        for chunk in column_chunks((min(count, 512), len(self.scales)), 2**17):
+            part = self.model.residuals[:, chunk]
+            products, noise = (rows @ part).reshape(size, rank, -1), shares @ np.square(part)
+            _combine(products, noise, self.scales, self.tail, chunk.start, effects, evidence)
+        return effects, evidence
+
+
+def adjusted(design: Design, columns: Array) -> Array:
+    """Remove the covariates from (batch, rank, observations) columns, and make them orthonormal."""
+    flat = columns.reshape(-1, columns.shape[-1])
+    left = (flat - (flat @ design.nuisance) @ design.nuisance.T).reshape(columns.shape)
+    return np.asarray(orthonormal(left.mT).mT)
+
+
+def _unmixing(nuisance: Array) -> Array:
+    free = 1 - np.square(nuisance).sum(axis=1)
+    diagonal = np.divide(1, free, out=np.zeros(len(free)), where=free > 1e-8)
+    if len(free) > _MAX_EXACT or not nuisance.size:
+        return np.asarray(diagonal)
+    # People alone or in pairs at a site cannot be told apart, so the solution starts from the one
+    # that is right for equal variances and is corrected only where the equations determine it.
+    mixing = np.square(np.eye(len(free)) - nuisance @ nuisance.T)
+    correction = np.linalg.solve(
+        mixing + 1e-3 * np.eye(len(free)), np.eye(len(free)) - mixing * diagonal
+    )
+    return np.asarray(np.diag(diagonal) + correction.T)
+
+
+@kernel
+def _combine(
+    products: Array,
+    noise: Array,
+    scales: Array,
+    tail: int,
+    start: int,
+    effects: Array,
+    evidence: Array,
+) -> None:
+    size, rank, count = products.shape
+    scale = scales[start : start + count]
+    # One tail holds half of the noise.
+    side, share = np.float32(tail), np.float32(0.5 if tail else 1)
+    for b in range(size):
+        total, expected = evidence[b, start : start + count], noise[b]
+        for e in range(count):
+            total[e] = -share * expected[e] * scale[e] * scale[e]
+        for k in range(rank):
+            row, out = products[b, k], effects[b, k, start : start + count]
+            for e in range(count):
+                out[e] = value = row[e] * scale[e]
+                total[e] += value * value if value * side >= 0 else np.float32(0)

@@ -1,0 +1,283 @@
+"""One statistic, sum(w) / sqrt(m), on different sets of m edges, with one null."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from glen_bids.arrays import Array, count_nodes, pairs, to_matrix
+from glen_bids.inference.adaptive import search
+from glen_bids.inference.adaptive.border import best_border
+from glen_bids.inference.adaptive.evidence import Evidence
+from glen_bids.inference.adaptive.tuning import Tuning
+from glen_bids.inference.design.permutation import BATCH, Permuter, Shuffles, p_values
+from glen_bids.inference.edges.kinds import are_counts
+from glen_bids.inference.edges.model import MIN_PRESENT, NothingToTestError, fit_edges
+from glen_bids.inference.edges.transform import Recipe, Transform, among
+from glen_bids.inference.problem import Problem
+from glen_bids.inference.scores import observe
+
+FAMILIES = ("edges", "mean", "subnetwork", "signed", "region")
+BROAD, LOCAL = slice(0, 2), slice(2, 5)
+"""The families that notice an effect anywhere, and those that say where."""
+_MAX_TIED = 0.5
+"""A loss that is unrelated to the term has a squared projection of 0.16 at most, on average."""
+_POOL = 16 * BATCH
+"""Each set's null mean and spread come from this many rearrangements, to bound the memory."""
+
+
+@dataclass(frozen=True)
+class SetTests:
+    """Observed scores and their null, all in standard deviations of each set's own null.
+
+    Attributes
+    ----------
+    families
+        (5,) the score of each of `FAMILIES`, less its handicap.
+    null
+        (permutations, 5) the same under each rearrangement.
+    regions, systems
+        The score of each region's edges and of each pair of networks', NaN if there are none.
+    region_p, system_p
+        Their p-values, each corrected over its own family.
+    clarity
+        (5,) each family's score against the null rows alone, with no handicap. Unlike
+        ``families`` it has no ceiling, so it can rank families that are all far from the null.
+    """
+
+    families: Array
+    null: Array
+    regions: Array
+    region_p: Array
+    systems: Array
+    system_p: Array
+    clarity: Array
+
+    @property
+    def p(self) -> Array:
+        """Each family's p-value against the largest score of all."""
+        return p_values(self.families, self.null.max(axis=1))
+
+    @property
+    def local_p(self) -> float:
+        """The p-value of the best region or subnetwork, against the largest of those alone."""
+        return float(p_values(self.families[LOCAL].max(), self.null[:, LOCAL].max(axis=1)))
+
+    @property
+    def is_local(self) -> bool:
+        """Whether some place shows the effect more clearly than the connectome as a whole does."""
+        return bool(self.clarity[LOCAL].max() > self.clarity[BROAD].max())
+
+
+@dataclass(frozen=True)
+class Sets:
+    """The sets of edges among some regions, in the order of ``transform.nodes``.
+
+    Attributes
+    ----------
+    mean
+        (observations,) mean connectivity less the covariates, scaled to a length of 1.
+    networks
+        (n,) numbers each region's network from 0.
+    limit
+        The most regions that a subnetwork may have.
+    """
+
+    transform: Transform
+    evidence: Evidence
+    mean: Array
+    networks: Array
+    limit: int
+    tuning: Tuning
+
+    @classmethod
+    def of(cls, problem: Problem, nodes: Array, tuning: Tuning) -> "Sets":
+        """Transform the matrices among some regions, and fit the model to the result."""
+        data, design, edge_test = problem.connectomes, problem.design, problem.settings.edge_test
+        # The last two steps mix edges, and so would change the sign that a one-sided test is about.
+        mixed = not problem.tail and edge_test != "binary"
+        correlations = data.kind != "other"
+        recipe = Recipe(
+            roots=tuning.roots and not correlations and are_counts(data.edges),
+            even=tuning.even and edge_test != "binary",
+            shrinkage=tuning.shrinkage if mixed and correlations and tuning.logarithm else None,
+            whiten=bool(mixed and tuning.whiten and data.chosen[among(nodes, data.n_nodes)].all()),
+        )
+        if recipe.shrinkage is not None:
+            nodes = _dependable(problem, nodes)
+        transform, values = data.transformed(nodes, recipe, problem.workers)
+        inside = among(transform.nodes, data.n_nodes)
+        model = fit_edges(
+            values, design, edge_test, problem.workers, data.chosen[inside], overwrite=True
+        )
+        inside[inside] = model.tested
+        mean = observe(design, data.means(inside - 1, "z"))[:, 0]
+        return cls(
+            transform,
+            Evidence.of(model, problem.tail, tuning.unbiased),
+            mean / max(float(np.linalg.norm(mean)), 1e-30),
+            data.networks[transform.nodes],
+            min(search.size_limit(data.n_nodes), len(transform.nodes)),
+            tuning,
+        )
+
+    @cached_property
+    def weights(self) -> Array:
+        """What the search multiplies a set's sum by, for each number of regions."""
+        return search.size_weights(self.limit)
+
+    @property
+    def signs(self) -> Array:
+        """The directions in which effects of one sign are searched for."""
+        searched = "signed" in self.tuning.families and self.evidence.model.design.rank == 1
+        signs = [self.evidence.tail] if self.evidence.tail else [1, -1]
+        return np.array(signs if searched else [], float)
+
+    def statistics(self, shuffles: Shuffles) -> Array:
+        """Return (batch, sets) sums: four families, then each region, then each network pair."""
+        regressors = self.evidence.regressors(shuffles)
+        effects, evidence = self.evidence.maps(regressors)
+        searched = np.ones(int("subnetwork" in self.tuning.families))
+        subnetwork, sums = search.scan(evidence, searched, self.weights, self.networks)
+        signed = np.zeros(len(evidence))
+        if len(self.signs):
+            signed = search.scan(effects[:, 0], self.signs, self.weights, self.networks)[0]
+        along = regressors @ self.mean
+        tail = self.evidence.tail
+        mean = tail * along[:, 0] if tail else np.linalg.norm(along, axis=1)
+        members = np.eye(sums.shape[1], dtype=np.float32)[self.networks]
+        systems = (sums @ members)[:, *np.triu_indices(sums.shape[1])]
+        regions = sums.sum(axis=1)
+        return np.column_stack([regions.sum(axis=1), mean, subnetwork, signed, regions, systems])
+
+    def test(self, problem: Problem) -> SetTests:
+        """Test every set. Skewed edges are both permuted and flipped, and the larger p is kept."""
+        design = self.evidence.model.design
+        designs = [design]
+        if design.scheme == "both":
+            designs = [replace(design, scheme="flip"), replace(design, scheme="permute")]
+        tests = [self._test(problem.permuter(each)) for each in designs]
+        return replace(
+            max(tests, key=lambda each: each.p.min()),
+            region_p=np.max([each.region_p for each in tests], axis=0),
+            system_p=np.max([each.system_p for each in tests], axis=0),
+        )
+
+    def _test(self, permute: Permuter) -> SetTests:
+        """Standardise every set over the rearrangements, and keep the largest of each family."""
+        observed = self.statistics(Shuffles.none(permute.design))
+        # The observed row is standardised like any other, which keeps a permutation test exact.
+        pool = np.vstack([observed, permute(self.statistics, "Permutations", stop=_POOL)])
+        centre, spread = pool.mean(axis=0), pool.std(axis=0)
+        spread = np.where(spread > 1e-9, spread, np.nan)
+        n_nodes, scores = len(self.networks), (pool - centre) / spread
+        largest = _largest(scores, n_nodes)
+        if permute.n_permutations > _POOL:
+            summary = partial(_standardised, self, centre, spread)
+            largest = np.vstack([largest, permute(summary, "Permutations", first=_POOL)])
+        region = largest[:, 4]
+        families = largest[:, :5].copy()
+        if np.isfinite(region).all():
+            families[:, 4] = (region - region.mean()) / max(region.std(), 1e-9)
+        families[:, 1:] -= self.tuning.handicap
+        families[:, ~np.isin(FAMILIES, self.tuning.families)] = -np.inf
+        regions, systems = np.split(scores[0, 4:], [n_nodes])
+        return SetTests(
+            families[0],
+            families[1:],
+            regions,
+            np.where(np.isnan(regions), np.nan, p_values(regions, region[1:])),
+            systems,
+            np.where(np.isnan(systems), np.nan, p_values(systems, largest[1:, 5])),
+            _clarity(pool, n_nodes) + np.where(np.isfinite(families[0]), 0, -np.inf),
+        )
+
+    def locate(self, regressors: Array, count: int) -> list[list[Array]]:
+        """Find subnetworks one after another, each in what those before it leave.
+
+        For each of (samples, rank, observations) regressors, this returns up to ``count`` (k, 2)
+        arrays of edges. Regions are numbered as in the atlas.
+        """
+        model, nodes, found = self.evidence.model, self.transform.nodes, []
+        noise = self.evidence.scales / np.sqrt(model.design.df + model.design.rank)
+        maps = zip(regressors, *self.evidence.maps(regressors), strict=True)
+        for own, effects, evidence in maps:
+            scale = (noise * np.linalg.norm(own, axis=1).max()).clip(1e-30).astype(np.float32)
+            z = np.array([to_matrix(each / scale) for each in effects])
+            searched = [(to_matrix(evidence), 1.0)]
+            searched += [(to_matrix(effects[0]), sign) for sign in self.signs]
+            allowed, subnetworks = np.ones(len(nodes), bool), []
+            for _ in range(count):
+                edges = self._border(z, searched, self._tested & np.outer(allowed, allowed))
+                if len(edges) >= search.MIN_REGIONS - 1:
+                    subnetworks.append(nodes[edges])
+                    allowed[edges.ravel()] = False
+            found.append(subnetworks)
+        return found
+
+    @cached_property
+    def _tested(self) -> Array:
+        return to_matrix(self.evidence.model.tested)
+
+    def _border(self, z: Array, searched: list[tuple[Array, float]], tested: Array) -> Array:
+        starts = [np.zeros(len(tested), bool) for _ in searched]
+        for (matrix, sign), members in zip(searched, starts, strict=True):
+            search.best_set(matrix * tested, sign, self.weights, members)
+        if not self.tuning.border:
+            return np.argwhere(np.triu(np.outer(starts[0], starts[0]) & tested))
+        cost, tail = self.tuning.region_cost, self.evidence.tail
+        return best_border(z * tested, tested, starts, self.limit, cost, tail)
+
+    def positions(self, edges: Array) -> Array:
+        """Return where (k, 2) edges of the atlas stand among the transformed ones."""
+        nodes = self.transform.nodes
+        first, second = np.searchsorted(nodes, edges).T
+        return np.asarray(first * (2 * len(nodes) - first - 3) // 2 + second - 1)
+
+    def every_edge(self) -> Array:
+        """List the (k, 2) tested edges."""
+        tested = self.evidence.model.tested
+        return np.asarray(self.transform.nodes[pairs(count_nodes(len(tested)))[tested]])
+
+
+def unsearched(problem: Problem) -> Sets:
+    """Return the sets that need no search: those of regions and systems, for any method."""
+    return Sets.of(problem, problem.connectomes.nodes, replace(Tuning(), families=("region",)))
+
+
+def _dependable(problem: Problem, nodes: Array) -> Array:
+    """Leave out, for everyone, a region that is often lost or whose loss goes with the term.
+
+    A loss changes the logarithm of a person's other edges, and the transform undoes only most of
+    that. The rest biases the test by the loss's squared projection on the tested term.
+    """
+    design, lost = problem.design, problem.connectomes.lost[:, nodes]
+    tied = np.square(design.tested.T @ (design.reducer[:, design.rows] @ lost)).sum(axis=0)
+    kept = nodes[(lost.mean(axis=0) <= 1 - MIN_PRESENT + 1e-9) & (tied <= _MAX_TIED)]
+    if len(kept) < search.MIN_REGIONS:
+        raise NothingToTestError(
+            f"Nearly every region is lost in many people, or in step with {design.term}. "
+            "Use a coarser atlas, or leave out the people who lack most."
+        )
+    return np.asarray(kept)
+
+
+def _clarity(pool: Array, n_nodes: int) -> Array:
+    scores = pool
+    for _ in range(2):  # Once for each set, and once more for the largest of the regions.
+        spread = scores[1:].std(axis=0)
+        scores = (scores - scores[1:].mean(axis=0)) / np.where(spread > 1e-9, spread, np.inf)
+        if scores.shape[1] > len(FAMILIES):
+            scores = _largest(scores, n_nodes)[:, : len(FAMILIES)]
+    return np.asarray(scores[0])
+
+
+def _standardised(sets: Sets, centre: Array, spread: Array, shuffles: Shuffles) -> Array:
+    return _largest((sets.statistics(shuffles) - centre) / spread, len(sets.networks))
+
+
+def _largest(scores: Array, n_nodes: int) -> Array:
+    """Reduce (batch, sets) scores to four families, the best region and the best system."""
+    known = np.where(np.isnan(scores), -np.inf, scores)
+    first, regions, systems = np.hsplit(known, [4, 4 + n_nodes])
+    return np.column_stack([first, regions.max(axis=1), systems.max(axis=1)])

@@ -1,0 +1,1 @@
+"""What was found, in numbers that a reader knows: means in r, tables of regions and people."""

@@ -1,0 +1,145 @@
+"""What kind of values some matrices hold, and which of the matrices are broken."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from glen_bids.arrays import Array, count_nodes, pairs, to_matrix
+from glen_bids.errors import InputError, listing
+
+MAX_SCALE = 5
+"""A matrix whose typical value is this many times the others', or as many times less, is broken."""
+_ROUNDING = 1.0001
+_MAX_NEGATIVE = 0.05
+"""Rounding, clipping and averaging leave a correlation matrix this share of negative variance."""
+_MAX_CORRELATION = 0.999999
+_ORDINARY_ZEROS = 0.05
+_EXAMPLES = 7
+_EDGES_LOOKED_AT = 20_000
+
+
+@dataclass(frozen=True)
+class Screened:
+    """(rows, edges) values that are fit to analyse, their kind, and the rows to leave out."""
+
+    edges: Array
+    kind: str
+    unusable: dict[int, str]
+
+
+def screen_matrices(edges: Array, kind: str | None = None) -> Screened:
+    """Mark lost regions as missing, find broken matrices, and work out the kind unless told."""
+    edges = _with_lost_regions(edges)
+    scales, unusable = _scales(edges), _mostly_missing(edges)
+    usable = np.setdiff1d(np.flatnonzero(scales > 0), list(unusable))
+    if len(usable):
+        unusable |= _out_of_scale(scales, usable)
+        usable = np.setdiff1d(usable, list(unusable))
+    largest = max((np.fmax.reduce(np.abs(edges[row])) for row in usable), default=0)
+    if kind == "correlation" and largest > _ROUNDING:
+        raise InputError(
+            f"The values reach {largest:.3g}, so they are not correlations. "
+            "Give matrix_kind fisher-z or other."
+        )
+    # Chosen by size and not by position, so that the order of people makes no difference.
+    ranked = usable[np.argsort(scales[usable], kind="stable")]
+    examples = edges[[part[len(part) // 2] for part in _parts(ranked)]]
+    return Screened(edges, kind or _kind_of(examples, largest <= _ROUNDING), unusable)
+
+
+def in_unit(values: Array, kind: str, unit: str) -> Array:
+    """Return correlations of either kind as Pearson's "r" or Fisher's "z", and others as given."""
+    if (kind, unit) == ("correlation", "z"):
+        return np.asarray(np.arctanh(values.clip(-_MAX_CORRELATION, _MAX_CORRELATION)))
+    return np.asarray(np.tanh(values)) if (kind, unit) == ("fisher-z", "r") else values
+
+
+def are_counts(edges: Array) -> bool:
+    """Whether (rows, edges) values are like streamline counts: none negative, whole or often 0."""
+    sample = edges[:, :: 1 + edges.size // 10**6]
+    sample = sample[np.isfinite(sample)]
+    if not len(sample) or any(np.fmin.reduce(row) < 0 for row in edges):
+        return False
+    return bool((sample % 1 == 0).all() or np.mean(sample == 0) > _ORDINARY_ZEROS)
+
+
+def _parts(rows: Array) -> list[Array]:
+    return np.array_split(rows, min(_EXAMPLES, len(rows))) if len(rows) else []
+
+
+def _kind_of(examples: Array, within_one: bool) -> str:
+    """Correlations of real signals have no negative eigenvalue; other values seldom manage that."""
+    if not len(examples) or np.mean(examples == 0) > 0.5:
+        return "other"
+    as_z = _negative_variance(np.tanh(examples))
+    as_r = _negative_variance(examples) if within_one else np.inf
+    least, values = (as_r, examples) if as_r <= as_z + 1e-3 else (as_z, np.tanh(examples))
+    # It is the negatives of partial correlations that have no negative eigenvalue.
+    if least > min(_MAX_NEGATIVE, _negative_variance(-values) + 1e-6):
+        return "other"
+    return "correlation" if values is examples else "fisher-z"
+
+
+def _negative_variance(examples: Array) -> float:
+    shares = []
+    for row in examples:
+        matrix = to_matrix(row.astype(float), np.nan)
+        present = np.isfinite(matrix).any(axis=0)
+        np.fill_diagonal(matrix, 1)
+        known = np.nan_to_num(matrix[np.ix_(present, present)], posinf=0, neginf=0)
+        shares.append(-np.linalg.eigvalsh(known).clip(max=0).mean())
+    return float(np.median(shares))
+
+
+def _with_lost_regions(edges: Array) -> Array:
+    """Read a row of zeros as missing, unless zeros are ordinary values, as they are in counts."""
+    n_nodes, lost, other_zeros = count_nodes(edges.shape[1]), {}, 0
+    ends = pairs(n_nodes)
+    for number, row in enumerate(edges):
+        if not (zero := row == 0).any():
+            continue
+        known = ends[np.isfinite(row) & ~zero]
+        absent = np.bincount(known.ravel(), minlength=n_nodes) == 0
+        other_zeros += int(np.count_nonzero(zero & ~absent[ends].any(axis=1)))
+        if other_zeros > _ORDINARY_ZEROS * edges.size:
+            return edges
+        if absent.any():
+            lost[number] = absent
+    if not lost or all((np.nan_to_num(row) % 1 == 0).all() for row in edges):
+        return edges
+    edges = edges.copy()
+    for number, absent in lost.items():
+        edges[number, absent[ends].any(axis=1)] = np.nan
+    return edges
+
+
+def _scales(edges: Array) -> Array:
+    """Return each row's median size, over the values that are neither zero nor missing."""
+    scales = np.zeros(len(edges))
+    for number, row in enumerate(edges[:, :: 1 + edges.shape[1] // _EDGES_LOOKED_AT]):
+        sizes = np.abs(row[np.isfinite(row) & (row != 0)])
+        scales[number] = np.sort(sizes)[len(sizes) // 2] if len(sizes) else 0
+    return scales
+
+
+def _mostly_missing(edges: Array) -> dict[int, str]:
+    finite = np.array([np.count_nonzero(np.isfinite(row)) for row in edges])
+    rows = np.flatnonzero(finite < np.median(finite) / 2).tolist()
+    unusable = dict.fromkeys(rows, "most edges are missing")
+    present = np.array([np.count_nonzero(np.nan_to_num(row)) for row in edges])
+    # Where others have hundreds of edges, having none at all is no chance.
+    if np.median(present) > min(0.99 * np.median(finite), 100):
+        unusable |= dict.fromkeys(np.flatnonzero(present == 0).tolist(), "the matrix is empty")
+    return unusable
+
+
+def _out_of_scale(scales: Array, usable: Array) -> dict[int, str]:
+    ratios = scales / np.quantile(scales[usable], 0.5, method="lower")
+    odd = usable[np.abs(np.log(ratios[usable])) > np.log(MAX_SCALE)]
+    if len(odd) > len(usable) / 4:
+        raise InputError(
+            f"Matrices {listing(odd + 1, 6)} (from 1) hold values about "
+            f"{np.median(ratios[odd]):.3g} times the others', so they are in another unit. "
+            "Bring all matrices to one scale."
+        )
+    return {int(row): f"its values are {ratios[row]:.3g} times the others'" for row in odd}

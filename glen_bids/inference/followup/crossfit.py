@@ -1,0 +1,130 @@
+"""Find on some people and score the others. Every check of a finding rests on this."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from glen_bids.arrays import Array, positions
+from glen_bids.inference.design.bases import counted_regressors
+from glen_bids.inference.design.model import Design
+from glen_bids.inference.method import Method
+from glen_bids.inference.results import Subnetwork
+
+FOLDS = 10
+INFLATION = 1.25
+"""Folds that choose one another's edges are not independent, which widens an effect's interval."""
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Which observations are held out together. A person's are never apart.
+
+    ``training`` is (folds, observations): 1 for those that a fold learns from, and 0 for the rest.
+    """
+
+    design: Design
+    training: Array
+
+    @classmethod
+    def of_people(cls, design: Design, rng: np.random.Generator) -> "Folds":
+        """Deal the people of each group in turn into ten folds."""
+        fold = np.empty(design.n_people, int)
+        order = np.concatenate([rng.permutation(members) for members in strata(design)])
+        fold[order] = np.arange(design.n_people) % FOLDS
+        return cls.by(design, fold[design.person])
+
+    @classmethod
+    def by(cls, design: Design, labels: Array) -> "Folds":
+        """Hold out the observations of each label in turn, in sorted order."""
+        return cls(design, (np.unique(labels)[:, None] != labels).astype(float))
+
+    def regressors(self) -> Array:
+        """Return each fold's (rank, observations) tested columns, adjusted within its training."""
+        return counted_regressors(self.design.tested, self.design.nuisance, self.training)
+
+    def held_out(self, scores: Array, covariates: Array) -> Array:
+        """Take each observation's score from the fold that left it out.
+
+        ``scores`` is (folds, observations, k) and the result (observations, k). What the
+        (observations, p) covariates explain is fitted on each fold's training alone, and removed.
+        """
+        merged = np.zeros(scores.shape[1:])
+        for own, training in zip(scores, self.training > 0, strict=True):
+            fitted = np.linalg.lstsq(covariates[training], own[training], rcond=1e-8)[0]
+            merged[~training] = (own - covariates @ fitted)[~training]
+        return merged
+
+
+def fold_scores(method: Method, found: list[Subnetwork], folds: Folds) -> Array:
+    """Search and weigh within each fold's training, and score everyone by what that gives.
+
+    Returns (folds, observations, subnetworks). A fold that finds nothing gives zeros.
+    """
+    scores = np.zeros((*folds.training.shape, len(found)))
+    axes = [contrast_of(method, each) for each in found]
+    candidates = method.redraw(folds.training, found)
+    for own, regressors, options in zip(scores, folds.regressors(), candidates, strict=True):
+        for k, original in enumerate(found):
+            if match := counterpart(original, options, or_strongest=True):
+                where, weights = edge_weights(method, match, axes[k] @ regressors)
+                own[:, k] = method.model.scores(weights, where)
+    return scores
+
+
+def edge_weights(method: Method, found: Subnetwork, regressor: Array) -> tuple[Array, Array]:
+    """Return a subnetwork's positions in the model, and weights of length 1 for its score.
+
+    The score rises with the (observations,) regressor.
+    """
+    where = method.positions(found.edges)
+    weights = method.weights(method.model.effects(regressor[None], where)[0], found.direction)
+    return where, weights / max(float(np.linalg.norm(weights)), 1e-30)
+
+
+def contrast_of(method: Method, found: Subnetwork) -> Array:
+    """Return the (rank,) mixture of tested columns that a subnetwork follows most."""
+    effects = method.model.effects(method.model.design.tested.T, method.positions(found.edges))
+    axis = np.linalg.eigh(effects @ effects.T)[1][:, -1]
+    return np.asarray(axis * np.sign(axis[np.abs(axis).argmax()]))
+
+
+def counterpart(
+    original: Subnetwork, options: list[Subnetwork], or_strongest: bool = False
+) -> Subnetwork | None:
+    """Return the option, not of the opposite direction, that has most of the original's edges."""
+    best, most = None, (0, -np.inf if or_strongest else np.inf)
+    for each in options:
+        if each.direction * original.direction >= 0:
+            merit = (int(shared_edges(each, original).sum()), each.statistic)
+            if merit > most:
+                best, most = each, merit
+    return best
+
+
+def shared_edges(first: Subnetwork, second: Subnetwork) -> Array:
+    """Mark those edges of the first subnetwork that the second has too."""
+    count = 1 + int(max(first.edges.max(), second.edges.max()))
+    return np.isin(positions(first.edges, count), positions(second.edges, count))
+
+
+def strata(design: Design) -> list[Array]:
+    """List the people of each group, so that no resample loses a group."""
+    if not design.levels or design.within:
+        return [np.arange(design.n_people)]
+    codes = design.table[design.term].cat.codes.to_numpy()[first_rows(design)]
+    return [np.flatnonzero(codes == code) for code in np.unique(codes)]
+
+
+def first_rows(design: Design) -> Array:
+    """Return, for each observation, an analysed row of its person."""
+    reducer = design.reducer[:, design.rows].tocsr()
+    return np.asarray(reducer.indices[reducer.indptr[:-1]])
+
+
+def on_rows(design: Design, scores: Array) -> Array:
+    """Turn (observations, k) scores into (analysed rows, k).
+
+    A person's rows share a score, or in a test within people are centred on that person.
+    """
+    reducer = design.reducer[:, design.rows]
+    return np.asarray(reducer.T @ (scores / reducer.power(2).sum(axis=1)[:, None]))

@@ -1,0 +1,62 @@
+"""Apply a finished analysis to people who had no part in it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from glen_bids.arrays import Array
+from glen_bids.inference.edges.transform import Recipe, Transform, fit_centre
+from glen_bids.inference.followup.crossfit import contrast_of, edge_weights
+from glen_bids.inference.method import Method
+from glen_bids.inference.results import Subnetwork
+from glen_bids.workers import Workers
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A transform, and the weights of each significant subnetwork on its result.
+
+    Attributes
+    ----------
+    weights
+        (subnetworks, transformed edges).
+    beyond_one
+        Whether every analysed matrix had a value above 1, so that one without is not Fisher's z.
+    """
+
+    transform: Transform
+    weights: sparse.csr_array
+    beyond_one: bool
+
+    @classmethod
+    def of(cls, method: Method, found: list[Subnetwork]) -> "Scorer":
+        """Weigh the subnetworks on everyone analysed."""
+        data, tested = method.problem.connectomes, method.model.design.tested
+        transform = method.transform or Transform(
+            Recipe(), data.kind, np.arange(data.n_nodes), fit_centre(data.edges, data.kind)
+        )
+        weights = sparse.lil_array((len(found), len(transform.centre)))
+        for k, each in enumerate(found):
+            where, own = edge_weights(method, each, tested @ contrast_of(method, each))
+            weights[k, where] = own
+        return cls(transform, weights.tocsr(), all(_exceeds_one(row) for row in data.edges))
+
+    def __call__(self, edges: Array, kind: str | None, workers: Workers) -> Array:
+        """Return (rows, subnetworks) scores of (rows, edges) values. The cohort's centre scores 0.
+
+        ``kind`` may say whether correlations are r or Fisher's z. A missing edge adds nothing.
+        """
+        transform = self.transform
+        if transform.kind != "other":
+            usual = "correlation" if self.beyond_one else transform.kind
+            transform = replace(
+                transform, kind=kind or ("fisher-z" if _exceeds_one(edges) else usual)
+            )
+        with workers.limits():
+            values = transform(edges, workers) - transform.transformed_centre
+        return np.asarray(np.nan_to_num(values, copy=False) @ self.weights.T)
+
+
+def _exceeds_one(values: Array) -> bool:
+    return bool(np.fmax.reduce(values, axis=None) > 1.0001)
