@@ -69,6 +69,10 @@ class Method(ABC):
         """Return where (k, 2) edges stand among the model's."""
         return positions(edges, self.model.n_nodes)
 
+    def scored(self, found: Subnetwork) -> Array:
+        """Return the positions of the edges that make up a subnetwork's score."""
+        return self.positions(found.edges)
+
     def weights(self, effects: Array, direction: int) -> Array:
         """Return what a subnetwork's score multiplies its edges by, given their effects."""
         return np.full(len(effects), float(direction)) if direction else np.sign(effects)

@@ -92,7 +92,7 @@ def _signals(rng: np.random.Generator, atlas: Atlas, patient: bool) -> Array:
     lobes = pd.get_dummies(atlas.regions["lobe"]).to_numpy(float).T
     planted = np.isin(atlas.names, PLANTED)
     sources = np.vstack(
-        [np.full(len(planted), 0.5), 0.6 * lobes, (0.4 if patient else 0.7) * planted]
+        [np.full(len(planted), 0.5), 0.6 * lobes, (0.3 if patient else 0.7) * planted]
     )
     sources = sources * rng.normal(1, 0.15, (len(sources), 1)) * rng.normal(1, 0.15, sources.shape)
     shared = rng.standard_normal((N_FRAMES, len(sources))) @ sources

@@ -75,11 +75,12 @@ def climb(z: Array, tested: Array, members: Array, limit: int, cost: float, tail
 
 
 def best_border(
-    z: Array, tested: Array, starts: list[Array], limit: int, cost: float, tail: int
-) -> Array:
+    z: Array, tested: Array, starts: list[Array], limit: int, cost: float, tail: int, hubs: bool
+) -> tuple[Array, bool]:
     """Return the (k, 2) edges of the best subnetwork: those among some regions, or of one hub.
 
-    ``starts`` are (n,) masks to climb from. The strongest edge is one more.
+    ``starts`` are (n,) masks to climb from. The strongest edge is one more. With ``hubs``, the
+    regions may also be a few that change all their edges; the second value says if they are.
     """
     strength = np.square(z.clip(0) if tail > 0 else z.clip(max=0) if tail else z).sum(axis=0)
     first, second = np.unravel_index(strength.argmax(), strength.shape)
@@ -94,7 +95,31 @@ def best_border(
     if other.sum() >= MIN_REGIONS and values[0] + climb(z, tested, other, 0, cost, tail) > value:
         members = core
     hub_value, edges = _best_hub(z, tested, strength, limit, cost, tail)
-    return edges if hub_value > value else np.argwhere(np.triu(np.outer(members, members) & tested))
+    if hubs and not tail:
+        own_value, own = _best_hubs(strength, tested, len(z), limit, cost)
+        among = np.argwhere(np.triu(np.outer(own, own) & tested))
+        if own_value > max(value, hub_value) and len(among) >= MIN_REGIONS:
+            return among, True
+    among = np.argwhere(np.triu(np.outer(members, members) & tested))
+    return (edges if hub_value > value else among), False
+
+
+def _best_hubs(
+    strength: Array, tested: Array, rank: int, limit: int, cost: float
+) -> tuple[float, Array]:
+    """Add regions one by one, counting every edge that touches any of them, with mu = 0."""
+    members, best, totals = np.zeros(len(tested), bool), 0.0, np.zeros((2, 1))
+    links = np.array([strength.sum(axis=1), rank * tested.sum(axis=1)], float)
+    for size in range(1, limit + 1):
+        squares, counts = totals + links
+        excess = (squares / counts.clip(1)).clip(1)
+        values = np.where(members, -np.inf, counts * (excess - 1 - np.log(excess)) / 2)
+        if values.max() - cost * size <= best:
+            break
+        node, best = int(values.argmax()), float(values.max() - cost * size)
+        members[node], totals = True, totals + links[:, [node]]
+        links -= [strength[node], rank * tested[node]]
+    return best, members
 
 
 def _best_hub(

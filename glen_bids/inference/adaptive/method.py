@@ -8,7 +8,7 @@ import numpy as np
 from glen_bids.arrays import Array, positions
 from glen_bids.errors import InputError
 from glen_bids.inference.adaptive.search import MIN_REGIONS
-from glen_bids.inference.adaptive.sets import FAMILIES, LOCAL, Sets, SetTests
+from glen_bids.inference.adaptive.sets import FAMILIES, HUBS, LOCAL, Sets, SetTests
 from glen_bids.inference.adaptive.tuning import Tuning
 from glen_bids.inference.design.bases import counted_regressors
 from glen_bids.inference.design.permutation import Correction, Shuffles
@@ -65,6 +65,13 @@ class Adaptive(Method):
         """Return where (k, 2) edges stand among the transformed ones."""
         return self.sets.positions(edges)
 
+    def scored(self, found: Subnetwork) -> Array:
+        """Return the positions of the edges that make up a score. Hubs have all of theirs."""
+        if found.shape != HUBS:
+            return self.positions(found.edges)
+        every = self.sets.every_edge()
+        return self.positions(every[np.isin(every, found.nodes).any(axis=1)])
+
     def weights(self, effects: Array, direction: int) -> Array:
         """Weight each edge by its effect, as the evidence does."""
         return effects
@@ -93,10 +100,7 @@ class Adaptive(Method):
             return [found] * len(counts)
         design = self.problem.design
         regressors = counted_regressors(design.tested, design.nuisance, counts)
-        return [
-            [Subnetwork(edges, 0, "community", -k) for k, edges in enumerate(sample)]
-            for sample in self.sets.locate(regressors, len(found))
-        ]
+        return self.sets.locate(regressors, len(found), any(s.shape == HUBS for s in found))
 
     def _step_down(
         self, first: Subnetwork, correct: Correction
@@ -131,16 +135,17 @@ class Adaptive(Method):
     ) -> list[Subnetwork]:
         """Return the best subnetwork of some sets, if they have one of two edges or more."""
         n_nodes, model = self.problem.connectomes.n_nodes, sets.evidence.model
-        [found] = sets.locate(sets.evidence.regressors(Shuffles.none(model.design)), 1)
+        observed = sets.evidence.regressors(Shuffles.none(model.design))
+        [found] = sets.locate(observed, 1, hubs=tests.is_local)
         if not found:
             return []
         p_value = max(float(least_p), float(correct(np.array(tests.local_p))))
-        best = Subnetwork(found[0], 0, "community", float(tests.families[LOCAL].max()), p_value)
-        best = shape_edges(best, n_nodes)
+        best = replace(found[0], statistic=float(tests.families[LOCAL].max()), p_value=p_value)
+        best = best if best.shape == HUBS else shape_edges(best, n_nodes)
         if best.shape == "community":
             weights, strong = np.zeros((n_nodes, n_nodes)), -np.log(self.settings.screen)
-            observed = model.observed[sets.positions(best.edges)]
-            weights[tuple(best.edges.T)] = model.distribution.weights(observed)
+            own = model.observed[sets.positions(best.edges)]
+            weights[tuple(best.edges.T)] = model.distribution.weights(own)
             weights = (weights + weights.T) * (weights + weights.T > strong)
             best = reshape(best, weights, self.settings.lambda0, narrow=True)
         return [self._directed(best)]

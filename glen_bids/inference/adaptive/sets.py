@@ -15,8 +15,11 @@ from glen_bids.inference.edges.kinds import are_counts
 from glen_bids.inference.edges.model import MIN_PRESENT, NothingToTestError, fit_edges
 from glen_bids.inference.edges.transform import Recipe, Transform, among
 from glen_bids.inference.problem import Problem
+from glen_bids.inference.results import Subnetwork
 from glen_bids.inference.scores import observe
 
+HUBS = "hubs"
+"""The shape of a few regions that change all their edges. It lists only those among them."""
 FAMILIES = ("edges", "mean", "subnetwork", "signed", "region")
 BROAD, LOCAL = slice(0, 2), slice(2, 5)
 """The families that notice an effect anywhere, and those that say where."""
@@ -192,11 +195,11 @@ class Sets:
             _clarity(pool, n_nodes) + np.where(np.isfinite(families[0]), 0, -np.inf),
         )
 
-    def locate(self, regressors: Array, count: int) -> list[list[Array]]:
+    def locate(self, regressors: Array, count: int, hubs: bool) -> list[list[Subnetwork]]:
         """Find subnetworks one after another, each in what those before it leave.
 
-        For each of (samples, rank, observations) regressors, this returns up to ``count`` (k, 2)
-        arrays of edges. Regions are numbered as in the atlas.
+        For each of (samples, rank, observations) regressors, this returns up to ``count``, untested
+        and with regions numbered as in the atlas. Only with ``hubs`` may one have that shape.
         """
         model, nodes, found = self.evidence.model, self.transform.nodes, []
         noise = self.evidence.scales / np.sqrt(model.design.df + model.design.rank)
@@ -207,10 +210,12 @@ class Sets:
             searched = [(to_matrix(evidence), 1.0)]
             searched += [(to_matrix(effects[0]), sign) for sign in self.signs]
             allowed, subnetworks = np.ones(len(nodes), bool), []
-            for _ in range(count):
-                edges = self._border(z, searched, self._tested & np.outer(allowed, allowed))
+            for rank in range(count):
+                tested = self._tested & np.outer(allowed, allowed)
+                edges, as_hubs = self._border(z, searched, tested, hubs)
                 if len(edges) >= search.MIN_REGIONS - 1:
-                    subnetworks.append(nodes[edges])
+                    shape = HUBS if as_hubs else "community"
+                    subnetworks.append(Subnetwork(nodes[edges], 0, shape, -rank))
                     allowed[edges.ravel()] = False
             found.append(subnetworks)
         return found
@@ -219,14 +224,18 @@ class Sets:
     def _tested(self) -> Array:
         return to_matrix(self.evidence.model.tested)
 
-    def _border(self, z: Array, searched: list[tuple[Array, float]], tested: Array) -> Array:
+    def _border(
+        self, z: Array, searched: list[tuple[Array, float]], tested: Array, hubs: bool
+    ) -> tuple[Array, bool]:
         starts = [np.zeros(len(tested), bool) for _ in searched]
         for (matrix, sign), members in zip(searched, starts, strict=True):
             search.best_set(matrix * tested, sign, self.weights, members)
         if not self.tuning.border:
-            return np.argwhere(np.triu(np.outer(starts[0], starts[0]) & tested))
+            return np.argwhere(np.triu(np.outer(starts[0], starts[0]) & tested)), False
         cost, tail = self.tuning.region_cost, self.evidence.tail
-        return best_border(z * tested, tested, starts, self.limit, cost, tail)
+        return best_border(
+            z * tested, tested, starts, self.limit, cost, tail, hubs and self.tuning.hubs
+        )
 
     def positions(self, edges: Array) -> Array:
         """Return where (k, 2) edges of the atlas stand among the transformed ones."""

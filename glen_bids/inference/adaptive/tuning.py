@@ -28,4 +28,5 @@ class Tuning:
     whiten: bool = True
     unbiased: bool = True
     border: bool = True
+    hubs: bool = True
     families: tuple[str, ...] = ("edges", "mean", "region", "subnetwork", "signed")

@@ -17,7 +17,7 @@ from glen_bids.inference.design.variables import numbers_in
 from glen_bids.inference.edges.kinds import in_unit
 from glen_bids.inference.edges.local_fdr import local_fdr
 from glen_bids.inference.edges.parametric import edge_p_values
-from glen_bids.inference.followup.crossfit import contrast_of, edge_weights
+from glen_bids.inference.followup.crossfit import contrast_of
 from glen_bids.inference.followup.evaluation import Evaluation, evaluate
 from glen_bids.inference.followup.robustness import Checks
 from glen_bids.inference.followup.scorer import Scorer
@@ -121,12 +121,16 @@ def _portable(method: Method, found: Subnetwork) -> Subnetwork:
     """Add what another study needs to test a subnetwork or to compare it with its own."""
     model, design = method.problem.model, method.problem.design
     t = np.nan_to_num(model.observed[positions(found.edges, model.n_nodes)])
-    regressor = design.tested @ contrast_of(method, found) if method.transform else None
+    weights = None
+    if method.transform:
+        regressor = design.tested @ contrast_of(method, found)
+        weights = method.model.effects(regressor[None], method.positions(found.edges))[0]
+        weights /= max(float(np.linalg.norm(weights)), 1e-30)
     return replace(
         found,
         levels=design.levels,
         signs=np.sign(t) if design.rank == 1 else None,
-        weights=None if regressor is None else edge_weights(method, found, regressor)[1],
+        weights=weights,
     )
 
 

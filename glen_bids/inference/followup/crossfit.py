@@ -76,14 +76,14 @@ def edge_weights(method: Method, found: Subnetwork, regressor: Array) -> tuple[A
 
     The score rises with the (observations,) regressor.
     """
-    where = method.positions(found.edges)
+    where = method.scored(found)
     weights = method.weights(method.model.effects(regressor[None], where)[0], found.direction)
     return where, weights / max(float(np.linalg.norm(weights)), 1e-30)
 
 
 def contrast_of(method: Method, found: Subnetwork) -> Array:
     """Return the (rank,) mixture of tested columns that a subnetwork follows most."""
-    effects = method.model.effects(method.model.design.tested.T, method.positions(found.edges))
+    effects = method.model.effects(method.model.design.tested.T, method.scored(found))
     axis = np.linalg.eigh(effects @ effects.T)[1][:, -1]
     return np.asarray(axis * np.sign(axis[np.abs(axis).argmax()]))
 

@@ -168,7 +168,7 @@ def _held_out(method: Adaptive, finding: Finding) -> tuple[float, float, float]:
     evidence = method.sets.evidence.maps(Folds(design, 1 - halves).regressors())[1]
     sums, sizes = [], []
     for options, own in zip(method.redraw(halves, found), evidence, strict=True):
-        where = method.positions(options[0].edges) if options else np.empty(0, int)
+        where = method.scored(options[0]) if options else np.empty(0, int)
         sums.append(own[where].sum() / np.sqrt(max(len(where), 1)))
         sizes.append(max(len(where), 1))
     scores = np.mean(

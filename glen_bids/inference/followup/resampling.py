@@ -56,7 +56,7 @@ def _bootstrap(
                 edges, nodes = shared_edges(each, match), np.isin(each.nodes, match.edges)
             means = np.zeros(2)
             if method.transform and (match := counterpart(each, options, or_strongest=True)):
-                own = evidence[method.positions(match.edges)]
+                own = evidence[method.scored(match)]
                 means[:] = own.mean(), evidence.sum() / method.model.tested.sum()
             sample.append((edges, nodes, means))
         samples.append(sample)
