@@ -2,19 +2,21 @@
 
 import numpy as np
 import pandas as pd
-from cohorts import cohort, planted
+from cohorts import clique, cohort, random_groups
 from harness import analysed, arguments, repeat, show
 from scipy import stats
 
 from glen_bids.arrays import to_edges
 
-SCENARIOS = [("clique", 20, 0.5), ("clique", 20, 0.8), ("partial", 20, 0.8), ("clique", 20, 0)]
+SHIFTS = (0.5, 0.8, 0)
 RULES = ["FDR 0.2", "local_fdr 0.2", "subnetwork_fdr 0.2, adaptive", "subnetwork_fdr 0.2, paper"]
 
 
-def draw(rng, name, scenario):
-    sample = planted(cohort(name), rng, *scenario)
-    truth = sample.truth & (scenario[2] > 0)
+def draw(rng, name, shift):
+    """Lower a clique of 20 by a constant. No brain does that, but it makes each edge true or not."""
+    people = cohort(name)
+    sample, truth = random_groups(people, rng, 30, 30), clique(90, rng, 20) & (shift > 0)
+    sample.edges[30:, truth] -= shift * people.edges[:, truth].std(axis=0)
     result, paper = analysed(sample, rng), analysed(sample, rng, method="paper")
     rates = [stats.false_discovery_control(to_edges(result.p))]
     rates += map(to_edges, (result.local_fdr, result.subnetwork_fdr, paper.subnetwork_fdr))
@@ -27,11 +29,11 @@ def main():
     args = arguments(__doc__, 100, cohorts=("CNI", "ABIDE"))
     for name in args.cohorts:
         cells = {
-            "{} of {}, d = {}".format(*scenario): [
+            f"d = {shift}": [
                 f"{false:.2f} / {found:.2f}"
-                for false, found in repeat(draw, args, name, scenario).mean(axis=0)
+                for false, found in repeat(draw, args, name, shift).mean(axis=0)
             ]
-            for scenario in SCENARIOS
+            for shift in SHIFTS
         }
         title = f"{name}, 30 v 30: false discovery rate / sensitivity, {args.draws} draws"
         show(title, pd.DataFrame(cells, RULES))

@@ -4,35 +4,36 @@ import argparse
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 
 from glen_bids.arrays import positions
 from glen_bids.errors import InputError
-from glen_bids.inference.adaptive.background import Background
-from glen_bids.inference.analysis import analyse, design_for
-from glen_bids.inference.comparison.nbs import NBS
-from glen_bids.inference.design.permutation import Permuter, Shuffles, p_values
-from glen_bids.inference.edges.model import fit_edges
+from glen_bids.inference.adaptive.method import Adaptive
+from glen_bids.inference.analysis import Cohort
+from glen_bids.inference.description.describe import describe
+from glen_bids.inference.design.permutation import uncorrected
+from glen_bids.inference.edges.transform import Recipe, fit_transform
 from glen_bids.options.inference import Settings
+from glen_bids.readers.atlases import as_atlas
 from glen_bids.workers import Workers
 
-REPORTED_SEED = 2028
+REPORTED_SEED = 2029
 """The figures in the docs come from this seed. Develop on any other."""
 
+ONE_CORE = Workers(1)
 METHODS = {
     "adaptive": {},
-    "paper": {"method": "paper"},
     "nbs": {"method": "nbs"},
     "tfnbs 0.4": {"method": "tfnbs", "tfnbs_extent": 0.4},
     "tfnbs 0.75": {"method": "tfnbs", "tfnbs_extent": 0.75},
+    "paper": {"method": "paper"},
     "maxt": {"method": "maxt"},
-    "fdr": {"method": "fdr"},
-    "localfdr": {"method": "localfdr"},
 }
-NBS_AFTER_BACKGROUND = "nbs + background"
 
 
 def arguments(description, draws, **lists):
@@ -45,11 +46,15 @@ def arguments(description, draws, **lists):
     return parser.parse_args()
 
 
-def repeat(draw, args, *more):
-    """Return ``draw(rng, *more)`` for each draw, on all cores. Each setting has its own stream."""
-    stream = list(repr(more).encode())
+def repeat(draw, args, setting, *more):
+    """Return ``draw(rng, setting, *more)`` for each draw, on all cores.
+
+    Each setting has a random stream of its own, whatever else is asked of it.
+    """
+    stream = list(repr(setting).encode())
     rngs = (np.random.default_rng([args.seed, k, *stream]) for k in range(args.draws))
-    return np.array(joblib.Parallel(-1)(joblib.delayed(_usable)(draw, rng, more) for rng in rngs))
+    jobs = (joblib.delayed(_usable)(draw, rng, (setting, *more)) for rng in rngs)
+    return np.array(joblib.Parallel(-1)(jobs), float)
 
 
 def _usable(draw, rng, more):
@@ -62,40 +67,51 @@ def _usable(draw, rng, more):
         return _usable(draw, rng, more)
 
 
-def analysed(sample, rng, **options):
-    settings = {"n_permutations": 199, "n_resamples": 0, "seed": int(rng.integers(2**31))}
-    settings = Settings(model=sample.model, **settings | options)
-    return analyse(sample.edges, sample.table, settings, Workers(1))
+def fitted(sample, named=False):
+    """Screen a sample as `glen_bids.fit` does. If ``named``, its regions are AAL's."""
+    regions = pd.DataFrame({"name": map(str, range(sample.n_nodes))})
+    regions = as_atlas("AAL90").regions if named else regions
+    return Cohort.of(sample.edges, sample.table, regions, None, ONE_CORE)
 
 
-def significant(sample, rng, method, **options):
-    """Return the significant subnetworks of one of METHODS, or of NBS after the background step."""
-    if method == NBS_AFTER_BACKGROUND:
-        return _nbs_after_background(sample, rng)
-    return analysed(sample, rng, **METHODS[method] | options).significant
+def settings_for(sample, rng, **options):
+    usual = {"n_permutations": 199, "n_resamples": 0, "seed": int(rng.integers(2**31))}
+    return Settings(model=sample.model, **usual | sample.options | options)
+
+
+def tested(sample, rng, cohort=None, **options):
+    """Run only the test of a sample's first term."""
+    return (cohort or fitted(sample)).test(settings_for(sample, rng, **options))[0]
+
+
+def analysed(sample, rng, named=False, **options):
+    cohort = fitted(sample, named)
+    return describe(tested(sample, rng, cohort, **options), cohort)
+
+
+def tuned(problem, tuning):
+    """Run the default method with other constants or without a step."""
+    with ONE_CORE.limits():
+        method = Adaptive(problem, tuning)
+        return method, method.find(uncorrected)
+
+
+def logarithms(sample, shrinkage=0.2):
+    """Replace a sample's edges by those of their plain matrix logarithms."""
+    nodes, recipe = np.arange(sample.n_nodes), Recipe(shrinkage=shrinkage)
+    return replace(sample, edges=fit_transform(sample.edges, "fisher-z", nodes, recipe, ONE_CORE)[1])
 
 
 def called(sample, subnetworks):
-    """Return each edge's direction where it is in a subnetwork, and 0 elsewhere."""
-    signs = np.zeros(sample.edges.shape[1], int)
+    """Mark the edges of some subnetworks."""
+    marks = np.zeros(sample.edges.shape[1], bool)
     for each in subnetworks:
-        signs[positions(each.edges, sample.n_nodes)] = each.direction or 2
-    return signs
+        marks[positions(each.edges, sample.n_nodes)] = True
+    return marks
 
 
-def _nbs_after_background(sample, rng):
-    settings, workers = Settings(model=sample.model, method="nbs"), Workers(1)
-    model = fit_edges(sample.edges, design_for(sample.edges, sample.table, settings), "t", workers)
-    background, nbs = Background.fit(model, model.tested), NBS(model, settings)
-    scale = np.std(list(background.noise_maps(64)))
-
-    def maps(shuffles):
-        return [each.values[0] / scale for each in background.shuffled(shuffles)]
-
-    permute = Permuter(model.design, 199, int(rng.integers(2**31)), workers)
-    null = permute(lambda shuffles: nbs.largest(maps(shuffles)), "")
-    found = nbs.candidates(maps(Shuffles.none(model.design))[0])
-    return [each for each in found if p_values(each.statistic, null) <= 0.05]
+def regions_of(subnetworks):
+    return np.unique(np.concatenate([[], *(each.nodes for each in subnetworks)]))
 
 
 def seconds(function, repeats=3):

@@ -2,21 +2,24 @@
 
 import numpy as np
 import pandas as pd
-from cohorts import independent, true_edges
-from harness import arguments, called, repeat, show, significant
+from cohorts import clique, independent
+from harness import arguments, called, fitted, repeat, show, tested
 
 METHODS = {"paper": {}, "adaptive": {}, "fdr": {"alpha": 0.2}, "localfdr": {}, "nbs": {}}
 COLUMNS = [(size, heading) for size in (30, 60) for heading in (0.5, 1, 2)]
 
 
-def draw(rng, setting, size, heading):
+def draw(rng, column):
+    setting, size, heading = column
     sample = independent(rng, size)
-    truth = true_edges(sample, rng, "clique", 20)
+    truth = clique(sample.n_nodes, rng, 20)
     if setting == "fitted":  # A shift of 1; the heading is one group's variance, and 1 the other's.
         sample.edges[size:, truth] = 1 + np.sqrt(heading) * sample.edges[size:, truth]
     else:  # A shift of 0.5; the heading is the standard deviation.
         sample.edges[size:, truth] += 0.5 / heading
-    found = [called(sample, significant(sample, rng, k, **own)) != 0 for k, own in METHODS.items()]
+    cohort = fitted(sample)
+    findings = [tested(sample, rng, cohort, method=k, **own).finding for k, own in METHODS.items()]
+    found = [called(sample, each.significant) for each in findings]
     return [[np.sum(each & ~truth), np.sum(~each & truth)] for each in found]
 
 
@@ -26,7 +29,7 @@ def main():
         cells = {
             f"{size} v {size}, {heading}": [
                 f"{false:.2f} / {missed:.2f}"
-                for false, missed in repeat(draw, args, setting, size, heading).mean(axis=0)
+                for false, missed in repeat(draw, args, (setting, size, heading)).mean(axis=0)
             ]
             for size, heading in COLUMNS
         }
