@@ -99,7 +99,9 @@ def tuned(problem, tuning):
 def logarithms(sample, shrinkage=0.2):
     """Replace a sample's edges by those of their plain matrix logarithms."""
     nodes, recipe = np.arange(sample.n_nodes), Recipe(shrinkage=shrinkage)
-    return replace(sample, edges=fit_transform(sample.edges, "fisher-z", nodes, recipe, ONE_CORE)[1])
+    return replace(
+        sample, edges=fit_transform(sample.edges, "fisher-z", nodes, recipe, ONE_CORE)[1]
+    )
 
 
 def called(sample, subnetworks):

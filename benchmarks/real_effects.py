@@ -64,7 +64,9 @@ def main():
     draws = {name: repeat(draw, args, name) for name in args.effects}
     titles = ("Found at 0.05", "Held-out r", "Regions called, when found")
     for k, (title, last) in enumerate(zip(titles, ("widespread", "|t| matched", ""), strict=True)):
-        means = [pd.DataFrame(own[:, :, k], columns=[*COLUMNS, last]).mean() for own in draws.values()]
+        means = [
+            pd.DataFrame(own[:, :, k], columns=[*COLUMNS, last]).mean() for own in draws.values()
+        ]
         table = pd.DataFrame(means, list(draws)).dropna(axis=1, how="all")
         table.loc["mean of the eight"] = table.filter(REAL_EFFECTS, axis=0).mean()
         show(f"{title}, {args.draws} draws", table, 3)

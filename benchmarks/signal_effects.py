@@ -27,7 +27,10 @@ def draw(rng, name):
 
 def one_cause(rng, _):
     """Give 25 random regions 0.3 times their mean signal, in 200 of 400 children."""
-    rows, changed = rng.choice(len(signals()), 400, replace=False), rng.choice(90, 25, replace=False)
+    rows, changed = (
+        rng.choice(len(signals()), 400, replace=False),
+        rng.choice(90, 25, replace=False),
+    )
     series = [signals()[row].copy() for row in rows]
     for each in series[200:]:
         each[:, changed] += 0.3 * each[:, changed].mean(axis=1, keepdims=True)

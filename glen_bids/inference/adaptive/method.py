@@ -100,7 +100,8 @@ class Adaptive(Method):
             return [found] * len(counts)
         design = self.problem.design
         regressors = counted_regressors(design.tested, design.nuisance, counts)
-        return self.sets.locate(regressors, len(found), any(s.shape == HUBS for s in found))
+        hubs = any(each.shape == HUBS for each in found)
+        return self.sets.locate(regressors, len(found), self.set_tests.is_local, hubs)
 
     def _step_down(
         self, first: Subnetwork, correct: Correction
@@ -136,7 +137,7 @@ class Adaptive(Method):
         """Return the best subnetwork of some sets, if they have one of two edges or more."""
         n_nodes, model = self.problem.connectomes.n_nodes, sets.evidence.model
         observed = sets.evidence.regressors(Shuffles.none(model.design))
-        [found] = sets.locate(observed, 1, hubs=tests.is_local)
+        [found] = sets.locate(observed, 1, tests.is_local, hubs=tests.is_local)
         if not found:
             return []
         p_value = max(float(least_p), float(correct(np.array(tests.local_p))))

@@ -195,7 +195,9 @@ class Sets:
             _clarity(pool, n_nodes) + np.where(np.isfinite(families[0]), 0, -np.inf),
         )
 
-    def locate(self, regressors: Array, count: int, hubs: bool) -> list[list[Subnetwork]]:
+    def locate(
+        self, regressors: Array, count: int, focal: bool, hubs: bool
+    ) -> list[list[Subnetwork]]:
         """Find subnetworks one after another, each in what those before it leave.
 
         For each of (samples, rank, observations) regressors, this returns up to ``count``, untested
@@ -203,6 +205,8 @@ class Sets:
         """
         model, nodes, found = self.evidence.model, self.transform.nodes, []
         noise = self.evidence.scales / np.sqrt(model.design.df + model.design.rank)
+        # An effect that is not focal has no border for regions to pay their way across.
+        cost = self.tuning.region_cost if focal else 0.0
         maps = zip(regressors, *self.evidence.maps(regressors), strict=True)
         for own, effects, evidence in maps:
             scale = (noise * np.linalg.norm(own, axis=1).max()).clip(1e-30).astype(np.float32)
@@ -212,7 +216,7 @@ class Sets:
             allowed, subnetworks = np.ones(len(nodes), bool), []
             for rank in range(count):
                 tested = self._tested & np.outer(allowed, allowed)
-                edges, as_hubs = self._border(z, searched, tested, hubs)
+                edges, as_hubs = self._border(z, searched, tested, cost, hubs)
                 if len(edges) >= search.MIN_REGIONS - 1:
                     shape = HUBS if as_hubs else "community"
                     subnetworks.append(Subnetwork(nodes[edges], 0, shape, -rank))
@@ -225,14 +229,14 @@ class Sets:
         return to_matrix(self.evidence.model.tested)
 
     def _border(
-        self, z: Array, searched: list[tuple[Array, float]], tested: Array, hubs: bool
+        self, z: Array, searched: list[tuple[Array, float]], tested: Array, cost: float, hubs: bool
     ) -> tuple[Array, bool]:
         starts = [np.zeros(len(tested), bool) for _ in searched]
         for (matrix, sign), members in zip(searched, starts, strict=True):
             search.best_set(matrix * tested, sign, self.weights, members)
         if not self.tuning.border:
             return np.argwhere(np.triu(np.outer(starts[0], starts[0]) & tested)), False
-        cost, tail = self.tuning.region_cost, self.evidence.tail
+        tail = self.evidence.tail
         return best_border(
             z * tested, tested, starts, self.limit, cost, tail, hubs and self.tuning.hubs
         )
