@@ -43,3 +43,15 @@ def column_chunks(shape: tuple[int, ...], cells: int = 2**21) -> list[slice]:
     """Split the columns of a table so that temporaries stay small."""
     width = max(16, cells // shape[0])
     return [slice(start, start + width) for start in range(0, shape[1], width)]
+
+
+def column_correlations(edges: Array, values: Array) -> Array:
+    """Return each of (rows, edges) columns' correlation with (rows,) values; NaN if it has none."""
+    centred, correlations = values - values.mean(), np.empty(edges.shape[1])
+    for chunk in column_chunks(edges.shape):
+        known = np.isfinite(edges[:, chunk])
+        part = np.where(known, edges[:, chunk], 0.0)
+        part = (part - part.sum(axis=0) / known.sum(axis=0).clip(1)) * known
+        scale = np.sqrt(np.einsum("ij,ij->j", part, part) * (centred**2 @ known))
+        correlations[chunk] = centred @ part / np.where(scale > 1e-12, scale, np.nan)
+    return correlations

@@ -17,7 +17,7 @@ LAYERS = [
     {"simulation"},
     {"report"},
     {"plotting"},
-    {"writers"},
+    {"wording", "writers"},
     {"readers"},
     {"analysis"},
     {"connectome", "inference"},

@@ -1,4 +1,4 @@
-"""Quality figures of a run and of a group, and the reasons for leaving a run out."""
+"""Quality figures of a run, and the reasons for leaving it out."""
 
 from itertools import compress
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glen_bids.arrays import Array, column_chunks
+from glen_bids.arrays import Array
 from glen_bids.connectome.regions import Membership
 from glen_bids.connectome.strategies import Plan
 from glen_bids.options.data import Limits
@@ -63,17 +63,3 @@ def lost_figures(regions: list[str], lost: Array) -> dict[str, Any]:
 def mask_overlap(members: Membership, mask: Array) -> float:
     """Return the share of an atlas that lies in the brain mask. It falls if either is shifted."""
     return float(mask[members.positions].sum() / max(members.sizes.sum(), 1))
-
-
-def motion_correlation(edges: Array, rows: Array, motion: Array) -> Array:
-    """Return QC-FC: each edge's correlation with mean FD over some rows. NaN if it has none."""
-    centred = motion - motion.mean()
-    correlations = np.empty(edges.shape[1])
-    for chunk in column_chunks(edges.shape):
-        values = edges[rows, chunk].astype(float)
-        known = np.isfinite(values)
-        values[~known] = 0
-        values = (values - values.sum(axis=0) / known.sum(axis=0).clip(1)) * known
-        scale = np.sqrt(np.einsum("ij,ij->j", values, values) * (centred**2 @ known))
-        correlations[chunk] = centred @ values / np.where(scale > 1e-12, scale, np.nan)
-    return correlations

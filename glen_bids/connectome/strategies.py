@@ -15,7 +15,7 @@ from glen_bids.options.data import Extraction
 _MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 _TISSUE = ("csf", "white_matter")
 GLOBAL_SIGNAL = "global_signal"
-_SHORTEST_STRETCH = 5
+SHORTEST_STRETCH = 5
 
 
 def _expanded(columns: tuple[str, ...]) -> tuple[str, ...]:
@@ -147,5 +147,5 @@ def _kept(table: pd.DataFrame, strategy: Strategy, options: Extraction) -> Array
     moved = _column(table, "framewise_displacement") > options.fd_threshold
     moved |= _column(table, "std_dvars") > options.dvars_threshold
     stretch = moved.cumsum()
-    long_enough = (~moved).groupby(stretch).transform("sum") >= _SHORTEST_STRETCH
+    long_enough = (~moved).groupby(stretch).transform("sum") >= SHORTEST_STRETCH
     return np.asarray(steady & ~moved & long_enough)

@@ -8,8 +8,7 @@ from scipy.spatial.distance import pdist
 
 from glen_bids import palette
 from glen_bids.analysis import Analysis
-from glen_bids.arrays import Array
-from glen_bids.connectome.quality import motion_correlation
+from glen_bids.arrays import Array, column_correlations
 from glen_bids.matrices import flatten_stack
 from glen_bids.plotting.canvas import AtlasLike, against_term, new_figure, resolve
 
@@ -30,7 +29,7 @@ def motion_figure(result: Analysis, edges: Array, motion: Array, atlas: AtlasLik
     figure, axes = new_figure(10, 3.2, 2 + (points is not None))
     against_term(axes[0], result, motion[rows], "Mean framewise displacement (mm)")
     rows = rows[np.isfinite(motion[rows])]
-    qc_fc = motion_correlation(edges, rows, motion[rows])
+    qc_fc = column_correlations(edges[rows], motion[rows])
     known = np.isfinite(qc_fc)
     axes[1].hist(qc_fc[known], 50, color=palette.NEUTRAL)
     axes[1].axvline(0, color="black", linewidth=0.8)

@@ -1,8 +1,8 @@
 """The methods paragraph, written from the settings that ran."""
 
+from glen_bids import wording
 from glen_bids.analysis import Analysis
 from glen_bids.connectome.strategies import STRATEGIES
-from glen_bids.report import wording
 from glen_bids.report.html import render
 from glen_bids.study import Study
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from glen_bids.inference.results import MAX_SUBNETWORKS
-from glen_bids.report.wording import counted, p_text
+from glen_bids.wording import counted, p_text
 
 
 def replication(tables: dict[str, pd.DataFrame]) -> list[str]:

@@ -10,7 +10,7 @@ from glen_bids.inference.description.record import Comparison
 from glen_bids.inference.description.sets import MAX_GROUPS
 from glen_bids.inference.results import MAX_SUBNETWORKS, Prediction, Subnetwork
 from glen_bids.options.methods import METHODS
-from glen_bids.report.wording import (
+from glen_bids.wording import (
     counted,
     direction,
     effect_text,
@@ -57,7 +57,7 @@ def comparison(design: Comparison) -> str:
     if design.levels:
         counts = design.table[design.term].value_counts(sort=False)
         sizes = zip(level_names(design), counts, strict=True)
-        groups = [f"{name} ({'scans' if repeated else 'n'} = {count})" for name, count in sizes]
+        groups = [f"{name} ({f'{n} scans' if repeated else f'n = {n}'})" for name, n in sizes]
         text = f"Compared {joined([*groups[1:], groups[0]])} in {people}"
     elif design.term == "Intercept":
         text = f"Tested connectivity against zero in {people}"
@@ -92,8 +92,8 @@ def answer(result: Analysis) -> list[str]:
         relation = "different from zero"
     if result.extent == "none":
         return [f"{subject} is not significantly {relation} ({figure})."]
-    regions = len({node for each in result.significant for node in each.nodes})
-    among = f"{regions} of the {len(result.t)} regions"
+    covered = len({node for each in result.significant for node in each.nodes})
+    among = f"{covered} of the {len(result.t)} regions"
     if result.extent == "focal":
         extent = f"The effect is focal: it lies in {among}, and nothing significant is left beyond."
     elif settings.method != "adaptive":
@@ -112,27 +112,40 @@ def subnetworks(result: Analysis) -> list[str]:
     if len(significant) > MAX_SUBNETWORKS:
         lines.append(f"{len(significant) - MAX_SUBNETWORKS} more are listed in the tables.")
     if not significant:
-        nearest = [f" (nearest: {_p_text(result, each)})" for each in result.subnetworks[:1]]
+        nearest = [f" (nearest: {corrected_p(result, each)})" for each in result.subnetworks[:1]]
         lines.append(f"No subnetwork is significant{''.join(nearest)}.")
     return lines
 
 
 def subnetwork(result: Analysis, number: int, found: Subnetwork) -> str:
     """Say where one subnetwork is, which way and how much it changes, and if that is in doubt."""
-    size = f"{found.shape}, {len(found.nodes)} regions, {counted(len(found.edges), 'edge')}"
-    figures = [] if found.p_alone is not None else [_p_text(result, found)]
+    figures = [] if found.p_alone is not None else [corrected_p(result, found)]
     if found.p_organisation is not None:
         figures.append(f"p_organisation = {p_text(found.p_organisation)}")
     if found.effect:
         effect = effect_text(found.effect, result.design.within)
         figures.append(f"its score in held-out people: {effect}")
-    text = f"Subnetwork {number} ({size}){whereabouts(result, found)}: {change(result, found)}"
-    text += f" ({'; '.join(figures)})." if figures else "."
-    if found.p_alone is not None and not result.settings.regions:
-        text += f" This is where the effect is strongest{_standing_out(found)}."
-    if found.doubts:
-        text += f" It does not survive {joined([_DOUBTS[each] for each in found.doubts])}."
-    return text
+    text = f"Subnetwork {number} ({size(found)}){whereabouts(result, found)}: "
+    text += change(result, found) + (f" ({'; '.join(figures)})." if figures else ".")
+    return " ".join([text, *peak(result, found), *doubts(found)])
+
+
+def size(found: Subnetwork) -> str:
+    """Give a subnetwork's shape and size."""
+    return f"{found.shape}, {len(found.nodes)} regions, {counted(len(found.edges), 'edge')}"
+
+
+def peak(result: Analysis, found: Subnetwork) -> list[str]:
+    """Say how far the peak of a widespread effect stands out, if the subnetwork is one."""
+    if found.p_alone is None or result.settings.regions:
+        return []
+    return [f"This is where the effect is strongest{_standing_out(found)}."]
+
+
+def doubts(found: Subnetwork) -> list[str]:
+    """Name the checks that a subnetwork fails, if any."""
+    failed = [_DOUBTS[each] for each in found.doubts]
+    return [f"It does not survive {joined(failed)}."] if failed else []
 
 
 def _standing_out(found: Subnetwork) -> str:
@@ -147,11 +160,11 @@ def _standing_out(found: Subnetwork) -> str:
 
 def whereabouts(result: Analysis, found: Subnetwork) -> str:
     """Name a subnetwork's main networks and leading regions, in words that follow its size."""
-    regions, text = result.atlas.regions, ""
+    table, text = result.atlas.regions, ""
     strength = np.bincount(
         found.edges.ravel(), np.repeat(np.nan_to_num(result.t[*found.edges.T]) ** 2, 2)
     )
-    if "network" in regions and (networks := regions["network"].iloc[found.nodes]).notna().any():
+    if "network" in table and (networks := table["network"].iloc[found.nodes]).notna().any():
         shares = networks.value_counts(normalize=True)
         main = shares[shares.cumsum() - shares < 0.6][:_NAMED]
         amount = "all" if main.sum() > 0.999 else "mostly" if main.sum() > 0.5 else "partly"
@@ -179,33 +192,51 @@ def change(result: Analysis, found: Subnetwork) -> str:
 
 def places(result: Analysis) -> list[str]:
     """Report mean connectivity, the systems, the regions and the pairs of groups."""
-    alpha, lines = result.settings.alpha, [global_effect(result)]
-    if result.extent != "none" and len(result.systems):
-        passed = result.systems[result.systems["p_value"] <= alpha]
-        rows = passed.nlargest(_NAMED, "statistic").itertuples()
-        names = [f"{pair_text(r.network_1, r.network_2)} (p = {p_text(r.p_value)})" for r in rows]
-        count = f"{len(passed)} of {len(result.systems)} pairs of brain systems"
-        lines.append(_showing(count, names, len(passed)) or "No pair of systems shows it alone.")
-    if result.extent != "none" and len(result.regions):
-        passed = result.regions[result.regions["p_value"] <= alpha]
-        names = list(map(str, passed.nlargest(_NAMED, "statistic")["name"]))
-        count = f"{len(passed)} of {result.regions['p_value'].notna().sum()} regions"
-        named = [_regions_text(names)] if names else []
-        lines.append(_showing(count, named, len(passed)) or "No single region shows it alone.")
+    parts = (systems, regions, contrasts, gathering)
+    return [global_effect(result), *(line for part in parts for line in part(result))]
+
+
+def systems(result: Analysis) -> list[str]:
+    """Name the pairs of brain systems that show the effect."""
+    if result.extent == "none" or not len(result.systems):
+        return []
+    passed = result.systems[result.systems["p_value"] <= result.settings.alpha]
+    rows = passed.nlargest(_NAMED, "statistic").itertuples()
+    names = [f"{pair_text(r.network_1, r.network_2)} (p = {p_text(r.p_value)})" for r in rows]
+    count = f"{len(passed)} of {len(result.systems)} pairs of brain systems"
+    return [_showing(count, names, len(passed)) or "No pair of systems shows it alone."]
+
+
+def regions(result: Analysis) -> list[str]:
+    """Name the regions that show the effect."""
+    if result.extent == "none" or not len(result.regions):
+        return []
+    passed = result.regions[result.regions["p_value"] <= result.settings.alpha]
+    names = list(map(str, passed.nlargest(_NAMED, "statistic")["name"]))
+    count = f"{len(passed)} of {result.regions['p_value'].notna().sum()} regions"
+    named = [_regions_text(names)] if names else []
+    return [_showing(count, named, len(passed)) or "No single region shows it alone."]
+
+
+def contrasts(result: Analysis) -> list[str]:
+    """Say which pairs of groups differ, after an F test."""
     if len(result.contrasts):
         pairs = [
             f"{row.group} and {row.reference} {'differ' if row.significant else 'do not differ'} "
             f"significantly (p = {p_text(row.p_value)})"
             for row in result.contrasts.itertuples()
         ]
-        lines.append(f"Of the pairs of groups, corrected together: {'; '.join(pairs)}.")
-    elif result.extent != "none" and len(result.design.levels) > MAX_GROUPS:
-        lines.append("The groups are too many to test every pair; compare names two of them.")
-    if tested := result.nonrandomness:
-        lines.append(
-            f"Test that associated edges gather on some regions: p = {p_text(tested.p_value)}."
-        )
-    return lines
+        return [f"Of the pairs of groups, corrected together: {'; '.join(pairs)}."]
+    if result.extent != "none" and len(result.design.levels) > MAX_GROUPS:
+        return ["The groups are too many to test every pair; compare names two of them."]
+    return []
+
+
+def gathering(result: Analysis) -> list[str]:
+    """Report the test of nonrandomness, if it was asked for."""
+    if not (tested := result.nonrandomness):
+        return []
+    return [f"Test that associated edges gather on some regions: p = {p_text(tested.p_value)}."]
 
 
 def pair_text(first: str, second: str) -> str:
@@ -221,9 +252,9 @@ def _showing(count: str, names: list[str], total: int) -> str:
 def global_effect(result: Analysis) -> str:
     """Report the test of mean connectivity."""
     found, design = result.global_effect, result.design
-    name = "corrected p" if result.settings.method == "adaptive" else "p, in a test of its own,"
-    figures = f"{'t' if design.rank == 1 else 'F'} = {found.statistic:.2f}, {name}"
-    figures += f" = {p_text(found.p_value)}"
+    p = f"p = {p_text(found.p_value)}"
+    p = f"corrected {p}" if result.settings.method == "adaptive" else f"{p} in a test of its own"
+    figures = f"{'t' if design.rank == 1 else 'F'} = {found.statistic:.2f}, {p}"
     if found.p_value > result.settings.alpha:
         return f"Overall connectivity shows no significant shift ({figures})."
     means = "" if found.means is None else f", with {_means(result, found.means)}"
@@ -261,8 +292,7 @@ def gaps(result: Analysis) -> list[str]:
     """Count the people, regions and edges that were left out or filled in."""
     lines, reasons = [], result.exclusions["reason"].astype(str)
     if len(reasons):
-        # Reasons that differ only in their figures count as one.
-        kinds = reasons.str.replace(r": .*", "", regex=True).value_counts(sort=False)
+        kinds = count_reasons(reasons)
         parts = [f"{count} ({reason})" for reason, count in kinds.items()]
         total = len(reasons) + len(result.design.rows)
         lines.append(f"Left out {len(reasons)} of {total}: {joined(parts)}.")
@@ -290,6 +320,11 @@ def gaps(result: Analysis) -> list[str]:
     return lines
 
 
+def count_reasons(reasons: pd.Series) -> pd.Series:
+    """Count the reasons for leaving out. Those that differ only in their figures are one."""
+    return reasons.astype(str).str.replace(r": .*", "", regex=True).value_counts(sort=False)
+
+
 def reading(result: Analysis) -> list[str]:
     """Say what the values were taken to be, and how the input was read."""
     text = f"The values were taken as {_KINDS[result.kind]}"
@@ -309,5 +344,6 @@ def _edges_were(count: int) -> str:
     return "1 edge was" if count == 1 else f"{count} edges were"
 
 
-def _p_text(result: Analysis, found: Subnetwork) -> str:
+def corrected_p(result: Analysis, found: Subnetwork) -> str:
+    """Give a subnetwork's p-value under the name that its method has for it."""
     return f"{METHODS[result.settings.method].corrected} = {p_text(found.p_value or 0)}"

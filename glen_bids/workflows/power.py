@@ -19,9 +19,9 @@ from glen_bids.options.data import MatrixOptions
 from glen_bids.options.inference import Planning, Settings
 from glen_bids.options.schema import refuse_unknown, takes_options
 from glen_bids.readers.atlases import as_atlas
-from glen_bids.report.wording import p_text, term_text
 from glen_bids.simulation.signals import Scenario, personal_strengths, signals_like
 from glen_bids.study import Study
+from glen_bids.wording import p_text, term_text
 from glen_bids.workers import Workers
 from glen_bids.workflows.group import fit_study
 from glen_bids.workflows.studies import from_arrays

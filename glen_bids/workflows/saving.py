@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from glen_bids import wording
 from glen_bids.analysis import Analysis
 from glen_bids.options.data import Reporting
-from glen_bids.report import sentences, wording
+from glen_bids.report import sentences
 from glen_bids.writers import tables
 from glen_bids.writers.analysis import analysis_files
 from glen_bids.writers.dataset import check_output, provenance, write_root

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from glen_bids.inference.adaptive.shapes import best_shapes
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import loadmat
@@ -7,7 +8,6 @@ from scipy.sparse.csgraph import connected_components
 
 from glen_bids import InputError, find_subnetworks
 from glen_bids.arrays import pairs, positions, to_edges, to_matrix
-from glen_bids.inference.adaptive.shapes import best_shapes
 from glen_bids.inference.comparison.components import components, enhance
 from glen_bids.inference.paper.partition import block_statistics
 from glen_bids.options.data import AtlasOptions

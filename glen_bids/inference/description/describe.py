@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glen_bids.arrays import Array, column_chunks, positions, to_matrix
+from glen_bids.arrays import Array, column_chunks, column_correlations, positions, to_matrix
 from glen_bids.columns import FRAMES, MOTION, with_usual_names
 from glen_bids.inference.analysis import Cohort, Tested
 from glen_bids.inference.description import sets
@@ -172,16 +172,4 @@ def _group_means(problem: Problem) -> dict[str, Array]:
 def _motion_map(edges: Array, quality: pd.DataFrame) -> Array | None:
     if MOTION not in quality:
         return None
-    return to_matrix(_correlations(edges, quality[MOTION].to_numpy()), np.nan)
-
-
-def _correlations(edges: Array, values: Array) -> Array:
-    """Return each of (rows, edges) columns' correlation with (rows,) values; NaN if it has none."""
-    centred, correlations = values - values.mean(), np.empty(edges.shape[1])
-    for chunk in column_chunks(edges.shape):
-        known = np.isfinite(edges[:, chunk])
-        part = np.where(known, edges[:, chunk], 0.0)
-        part = (part - part.sum(axis=0) / known.sum(axis=0).clip(1)) * known
-        scale = np.sqrt(np.einsum("ij,ij->j", part, part) * (centred**2 @ known))
-        correlations[chunk] = centred @ part / np.where(scale > 1e-12, scale, np.nan)
-    return correlations
+    return to_matrix(column_correlations(edges, quality[MOTION].to_numpy()), np.nan)
