@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from cohorts import REAL_EFFECTS, clique, cohort, dice, independent, phenotype, random_groups, split
+from cohorts import REAL_EFFECTS, Sample, clique, data_folder, dice, independent, phenotype, split
 from harness import arguments, fitted, regions_of, repeat, settings_for, show, tuned
-from null_cases import null_sample, streamline_counts
+from null_cases import null_sample
 from signal_effects import sample_of
 
 from glen_bids.arrays import pairs
@@ -39,9 +39,18 @@ def weak_clique(rng):
 
 
 def shifted(rng):
-    sample = random_groups(cohort("CNI"), rng, 30, 30)
-    sample.edges[30:] = np.arctanh(0.85 * np.tanh(sample.edges[30:]) + 0.15)
+    sample = independent(rng, 30)
+    sample.edges[30:] += 0.02
     return sample
+
+
+def uneven_spread(rng):
+    """Triple the smaller group's spread on a clique, in 20 sites."""
+    sample, edges = independent(rng, 30), clique(100, rng, 30)
+    sample.edges[45:, edges] *= 3
+    sites = [f"site {k}" for k in rng.integers(20, size=60)]
+    table = pd.DataFrame({"label": np.repeat([0, 1], [45, 15]), "site": sites})
+    return replace(sample, table=table, model="label + site")
 
 
 def one_region(rng):
@@ -52,24 +61,25 @@ def one_region(rng):
 
 
 def fewer_streamlines(rng):
-    sample = streamline_counts(None, rng)
-    sample.edges[22:, clique(90, rng, 20)] //= 2
-    return sample
+    """Drop half of the streamlines among 15 regions in half of the mice, of every strain."""
+    folder, nodes = data_folder() / "mice_dti332", rng.choice(332, 90, replace=False)
+    edges = np.load(folder / "edges.npz")["edges"][:, np.isin(pairs(332), nodes).all(axis=1)]
+    table = pd.read_table(folder / "participants.tsv").assign(label=rng.permutation(32) % 2)
+    changed = np.ix_(table["label"] == 1, clique(90, rng, 15))
+    edges[changed] = rng.binomial(edges[changed].astype(int), 0.5)
+    return Sample(edges, table, "label + genotype")
 
 
 SPECIAL = {
     "found: a weak clique of independent edges": (weak_clique, without("signed")),
-    "found: a shift of all correlations": (shifted, without("mean")),
+    "found: a slight shift of all edges": (shifted, without("mean")),
     "found: one region's edges, both ways": (one_region, without("region")),
     "found: halved counts in a clique": (fewer_streamlines, Tuning(roots=False)),
     "false: unequal spread": (
         lambda rng: null_sample("unequal_spread:CNI", rng),
         Tuning(even=False),
     ),
-    "false: 20 sites, unequal spread": (
-        lambda rng: null_sample("many_sites:CNI", rng),
-        Tuning(unbiased=False),
-    ),
+    "false: unequal spread on some edges": (uneven_spread, Tuning(unbiased=False)),
 }
 
 

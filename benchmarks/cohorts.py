@@ -67,7 +67,7 @@ def fisher_z(correlations):
 
 @cache
 def cohort(name, n_nodes=None):
-    """The first regions of everyone who has them all, with the cohort's covariates."""
+    """Load the first regions of everyone who has them all, with the cohort's covariates."""
     folder, usual, covariates = COHORTS[name]
     edges = np.load(data_folder() / folder / "edges.npz")["edges"]
     table = pd.read_csv(data_folder() / folder / "participants.tsv", sep="\t")

@@ -13,7 +13,7 @@ RULES = ["FDR 0.2", "local_fdr 0.2", "subnetwork_fdr 0.2, adaptive", "subnetwork
 
 
 def draw(rng, name, shift):
-    """Lower a clique of 20 by a constant. No brain does that, but it makes each edge true or not."""
+    """Lower a clique of 20 by a constant. No brain does, but it makes each edge true or not."""
     people = cohort(name)
     sample, truth = random_groups(people, rng, 30, 30), clique(90, rng, 20) & (shift > 0)
     sample.edges[30:, truth] -= shift * people.edges[:, truth].std(axis=0)

@@ -2,14 +2,14 @@
 
 import pandas as pd
 from cohorts import cohort, independent, random_groups
-from harness import arguments, repeat, show, tested
+from harness import arguments, repeat, run_test, show
 
 
 def draw(rng, name):
     made_up = name == "independent edges"
     sample = independent(rng, 30) if made_up else random_groups(cohort(name), rng, 30, 30)
     options = {"method": "paper", "organisation": True, "n_permutations": 99}
-    found = tested(sample, rng, **options).finding.subnetworks
+    found = run_test(sample, rng, **options).finding.subnetworks
     return [any(each.significant for each in found), any(s.p_organisation <= 0.05 for s in found)]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from cohorts import REAL_EFFECTS, cohort, draw_scenario, phenotype, planted, random_groups, split
-from harness import ONE_CORE, arguments, fitted, repeat, settings_for, show, tested
+from harness import ONE_CORE, arguments, fitted, repeat, run_test, settings_for, show
 
 from glen_bids.arrays import pairs
 from glen_bids.inference.analysis import run_tests
@@ -18,7 +18,7 @@ FEW = {"n_permutations": 99}
 
 def systems_and_regions(rng, name):
     sample = random_groups(cohort(name), rng, 40, 20)
-    tests = tested(sample, rng, fitted(sample, named=True), **FEW).method.set_tests
+    tests = run_test(sample, rng, fitted(sample, named=True), **FEW).method.set_tests
     return [np.nanmin(tests.system_p) <= 0.05, np.nanmin(tests.region_p) <= 0.05]
 
 
@@ -55,14 +55,14 @@ def restricted(rng, name):
     sample = random_groups(cohort(name), rng, 40, 20)
     named = fitted(sample, named=True)
     choices = [{"regions": ("default",)}, {"regions": ("default",), "targets": ("visual",)}]
-    return [tested(sample, rng, named, **FEW, **own).finding.p_value <= 0.05 for own in choices]
+    return [run_test(sample, rng, named, **FEW, **own).finding.p_value <= 0.05 for own in choices]
 
 
 def restricted_beside_an_effect(rng, _):
     """Test 20 regions whose signals do not change, while those of a module elsewhere do."""
     sample = planted(draw_scenario("new signal", rng), rng, rng.choice(457, 60, replace=False))
     others = rng.choice(np.setdiff1d(range(90), sample.truth), 20, replace=False)
-    return [tested(sample, rng, regions=tuple(map(str, others)), **FEW).finding.p_value <= 0.05]
+    return [run_test(sample, rng, regions=tuple(map(str, others)), **FEW).finding.p_value <= 0.05]
 
 
 NULLS = {
@@ -79,7 +79,7 @@ def system_power(rng, name):
     """Count significant pairs of networks: by our test, and by that of their mean edge."""
     sample = split(phenotype(name), rng, REAL_EFFECTS[name][2])[0]
     named = fitted(sample, named=True)
-    method = tested(sample, rng, named).method
+    method = run_test(sample, rng, named).method
     problem, codes = method.problem, np.sort(network_codes(named.regions)[0][pairs(90)])
     groups = np.unique(codes, axis=0, return_inverse=True)[1].ravel()
     means = observe(problem.design, problem.connectomes.means(groups, "z"))
@@ -96,7 +96,7 @@ def prior_gain(rng, name):
     others = rng.choice(np.setdiff1d(range(90), sample.truth), 6, replace=False)
     named, screened = tuple(map(str, [*sample.truth, *others])), fitted(sample)
     return [
-        tested(sample, rng, screened, regions=own).finding.p_value <= 0.05 for own in ((), named)
+        run_test(sample, rng, screened, regions=own).finding.p_value <= 0.05 for own in ((), named)
     ]
 
 

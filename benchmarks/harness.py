@@ -79,14 +79,14 @@ def settings_for(sample, rng, **options):
     return Settings(model=sample.model, **usual | sample.options | options)
 
 
-def tested(sample, rng, cohort=None, **options):
+def run_test(sample, rng, cohort=None, **options):
     """Run only the test of a sample's first term."""
     return (cohort or fitted(sample)).test(settings_for(sample, rng, **options))[0]
 
 
 def analysed(sample, rng, named=False, **options):
     cohort = fitted(sample, named)
-    return describe(tested(sample, rng, cohort, **options), cohort)
+    return describe(run_test(sample, rng, cohort, **options), cohort)
 
 
 def tuned(problem, tuning):

@@ -91,9 +91,9 @@ def chance(args):
 
 
 def effect(rng, name):
-    """The true value is the effect on the found score in all the other children."""
+    """Compare with the effect on the found score in all the other children."""
     scenario, rows = draw_scenario(name, rng), rng.permutation(457)
-    result = analysed(planted(scenario, rng, rows[:60]), rng, n_resamples=20)
+    result = analysed(planted(scenario, rng, rows[:60]), rng, n_resamples=10)
     if not result.significant:
         return [0, *[np.nan] * 4]
     others, found = planted(scenario, rng, rows[60:]), result.significant[0]
@@ -127,7 +127,7 @@ def flagged(rng, name):
         noise = rng.standard_normal(300) if name == "movers, loosely" else 0
         rank = (np.log(sample.table["mean_fd"]) / 0.7 + noise).rank()
         sample.table["label"] = (rank > 150).astype(int)
-    found = analysed(sample, rng, n_resamples=20, no_motion_covariate=True).significant
+    found = analysed(sample, rng, n_resamples=10, no_motion_covariate=True).significant
     return [bool(found), bool(found[0].doubts) if found else np.nan]
 
 

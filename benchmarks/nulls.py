@@ -1,12 +1,12 @@
 """How often a method's one corrected p-value is at most 0.05 when there is no effect."""
 
-from harness import METHODS, arguments, repeat, tested
+from harness import METHODS, arguments, repeat, run_test
 from null_cases import CASES, null_sample
 
 
 def draw(rng, case, method):
     sample = null_sample(case, rng)
-    return tested(sample, rng, n_permutations=99, **METHODS[method]).finding.p_value <= 0.05
+    return run_test(sample, rng, n_permutations=99, **METHODS[method]).finding.p_value <= 0.05
 
 
 def main():

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pandas as pd
 from cohorts import REAL_EFFECTS, phenotype, split
-from harness import ONE_CORE, arguments, fitted, repeat, show, tested
+from harness import ONE_CORE, arguments, fitted, repeat, run_test, show
 
 import glen_bids
 from glen_bids.inference.design.model import build_design
@@ -20,7 +20,7 @@ PILOT, SIZES, SUBSAMPLES = 150, (60, 120, 200, 300), 10
 def draw(rng, name):
     """Return the predicted and the true chances of discovery and confirmation at each size."""
     pilot, others = split(phenotype(name), rng, PILOT)
-    first = tested(pilot, rng)
+    first = run_test(pilot, rng)
     sizes = np.minimum(SIZES, len(others.edges))
     with ONE_CORE.limits():
         curve = Pilot.of(first.method, first.finding).curve(sizes, 0.05, rng)
@@ -35,7 +35,7 @@ def draw(rng, name):
                 design = build_design(sample.table, ModelOptions(model=sample.model))
             except glen_bids.InputError:
                 continue
-            found = tested(sample, rng, fitted(sample), n_permutations=99).finding.p_value <= 0.05
+            found = run_test(sample, rng, fitted(sample), n_permutations=99).finding.p_value <= 0.05
             outcomes.append(
                 [found, score_statistics(design, observe(design, scores[rows]))[0] > 1.66]
             )

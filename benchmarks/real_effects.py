@@ -8,7 +8,7 @@ weighted by t. At matched size, it is instead its strongest edges, as many as `a
 import numpy as np
 import pandas as pd
 from cohorts import OTHER_ATLAS, REAL_EFFECTS, phenotype, split
-from harness import METHODS, ONE_CORE, arguments, called, fitted, logarithms, repeat, show, tested
+from harness import METHODS, ONE_CORE, arguments, called, fitted, logarithms, repeat, run_test, show
 
 from glen_bids.inference.design.model import build_design
 from glen_bids.inference.followup.scorer import Scorer
@@ -35,7 +35,7 @@ def default_r(method, finding, others, design):
 def draw(rng, name):
     sample, others = split(phenotype(name), rng, (REAL_EFFECTS | OTHER_ATLAS)[name][2])
     cohort, design = fitted(sample), build_design(others.table, ModelOptions(model=others.model))
-    ours = tested(sample, rng, cohort)
+    ours = run_test(sample, rng, cohort)
     first = ours.finding.significant[:1]
     rows = [
         [
@@ -46,13 +46,13 @@ def draw(rng, name):
     ]
     t = np.nan_to_num(ours.method.problem.model.observed)
     for peer in PEERS:
-        found = tested(sample, rng, cohort, **METHODS[peer]).finding.significant
+        found = run_test(sample, rng, cohort, **METHODS[peer]).finding.significant
         edges = called(sample, found)
         size = len(np.unique(np.vstack([s.edges for s in found]))) if found else np.nan
         rows.append([bool(found), held_out_r(design, others.edges @ (t * edges)), size])
     plain = logarithms(sample)
     for peer in ON_LOGARITHMS:
-        found = tested(plain, rng, matrix_kind="other", **METHODS[peer]).finding.significant
+        found = run_test(plain, rng, matrix_kind="other", **METHODS[peer]).finding.significant
         rows.append([bool(found), np.nan, np.nan])
     strongest = np.argsort(np.argsort(-np.abs(t))) < (len(first[0].edges) if first else 0)
     matched = held_out_r(design, others.edges @ (t * strongest))

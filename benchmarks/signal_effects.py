@@ -1,9 +1,9 @@
-"""Effects planted in real signals: are the right regions found, and called focal?"""
+"""Effects planted in real signals: whether the right regions are found, and called focal."""
 
 import numpy as np
 import pandas as pd
 from cohorts import dice, draw_scenario, from_signals, planted, signals
-from harness import METHODS, arguments, fitted, logarithms, regions_of, repeat, show, tested
+from harness import METHODS, arguments, fitted, logarithms, regions_of, repeat, run_test, show
 
 from glen_bids.simulation.signals import STRENGTHS
 
@@ -18,8 +18,8 @@ def sample_of(name, rng):
 def draw(rng, name):
     sample = sample_of(name, rng)
     cohort, plain = fitted(sample), logarithms(sample)
-    findings = [tested(sample, rng, cohort, **METHODS[k]).finding for k in ("adaptive", *PEERS)]
-    findings += [tested(plain, rng, **METHODS[k]).finding for k in ON_LOGARITHMS]
+    findings = [run_test(sample, rng, cohort, **METHODS[k]).finding for k in ("adaptive", *PEERS)]
+    findings += [run_test(plain, rng, **METHODS[k]).finding for k in ON_LOGARITHMS]
     scores = [dice(regions_of(each.significant), sample.truth) for each in findings]
     extent = findings[0].extent
     return [*scores, extent != "none", np.nan if extent == "none" else extent == "focal"]
@@ -34,7 +34,7 @@ def one_cause(rng, _):
     series = [signals()[row].copy() for row in rows]
     for each in series[200:]:
         each[:, changed] += 0.3 * each[:, changed].mean(axis=1, keepdims=True)
-    finding = tested(from_signals(rows, series), rng).finding
+    finding = run_test(from_signals(rows, series), rng).finding
     false = any(np.isin(each.nodes, changed).mean() < 0.5 for each in finding.significant[1:])
     overlap = dice(regions_of(finding.significant), changed)
     return [false, len(finding.significant), overlap, finding.extent == "focal"]

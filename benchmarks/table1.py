@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from cohorts import clique, independent
-from harness import arguments, called, fitted, repeat, show, tested
+from harness import arguments, called, fitted, repeat, run_test, show
 
 METHODS = {"paper": {}, "adaptive": {}, "fdr": {"alpha": 0.2}, "localfdr": {}, "nbs": {}}
 COLUMNS = [(size, heading) for size in (30, 60) for heading in (0.5, 1, 2)]
@@ -18,7 +18,9 @@ def draw(rng, column):
     else:  # A shift of 0.5; the heading is the standard deviation.
         sample.edges[size:, truth] += 0.5 / heading
     cohort = fitted(sample)
-    findings = [tested(sample, rng, cohort, method=k, **own).finding for k, own in METHODS.items()]
+    findings = [
+        run_test(sample, rng, cohort, method=k, **own).finding for k, own in METHODS.items()
+    ]
     found = [called(sample, each.significant) for each in findings]
     return [[np.sum(each & ~truth), np.sum(~each & truth)] for each in found]
 

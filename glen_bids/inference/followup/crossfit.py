@@ -10,7 +10,6 @@ from glen_bids.inference.design.model import Design
 from glen_bids.inference.method import Method
 from glen_bids.inference.results import Subnetwork
 
-FOLDS = 10
 INFLATION = 1.25
 """Folds that choose one another's edges are not independent, which widens an effect's interval."""
 
@@ -26,11 +25,11 @@ class Folds:
     training: Array
 
     @classmethod
-    def of_people(cls, design: Design, rng: np.random.Generator) -> "Folds":
-        """Deal the people of each group in turn into ten folds."""
+    def of_people(cls, design: Design, rng: np.random.Generator, count: int = 10) -> "Folds":
+        """Deal the people of each group in turn into some folds."""
         fold = np.empty(design.n_people, int)
         order = np.concatenate([rng.permutation(members) for members in strata(design)])
-        fold[order] = np.arange(design.n_people) % FOLDS
+        fold[order] = np.arange(design.n_people) % count
         return cls.by(design, fold[design.person])
 
     @classmethod

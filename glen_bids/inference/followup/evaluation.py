@@ -8,7 +8,6 @@ import pandas as pd
 from glen_bids.arrays import Array
 from glen_bids.inference.followup import robustness
 from glen_bids.inference.followup.crossfit import (
-    FOLDS,
     INFLATION,
     Folds,
     contrast_of,
@@ -25,6 +24,8 @@ from glen_bids.inference.results import Prediction, Subnetwork
 from glen_bids.inference.scores import effect_size
 
 _MAX_BLOCKS = 100
+_FOLDS = 25
+"""A finding made without a fold is a little worse than the real one, so the folds are small."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,7 @@ def evaluate(method: Method, found: list[Subnetwork], checks: Checks) -> Evaluat
     """Measure significant subnetworks, and the whole pattern, in people who did not choose them."""
     design, settings, model = method.problem.design, method.settings, method.sets.evidence.model
     rng = np.random.default_rng([settings.seed, 2])
-    repeats = [
-        Folds.of_people(design, rng) for _ in range(max(1, settings.n_resamples // (2 * FOLDS)))
-    ]
-    pattern = pattern_scores(model, repeats[0])
+    pattern = pattern_scores(model, Folds.of_people(design, rng))
     names = ["pattern"] if design.rank == 1 else [f"pattern_{k + 1}" for k in range(design.rank)]
     evaluation = Evaluation(
         found,
@@ -63,6 +61,8 @@ def evaluate(method: Method, found: list[Subnetwork], checks: Checks) -> Evaluat
     if not found:
         return evaluation
 
+    count = max(1, settings.n_resamples // (2 * _FOLDS))
+    repeats = [Folds.of_people(design, rng, _FOLDS) for _ in range(count)]
     shared = method, found, (checks.bare or design).nuisance
     jobs = [*repeats, by_block] if by_block else repeats
     parts = method.problem.workers.map(_held_out, shared, jobs, "Effect sizes")
