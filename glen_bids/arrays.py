@@ -1,5 +1,6 @@
 """The array type, and the one order in which a symmetric matrix is flattened."""
 
+from functools import lru_cache
 from math import isqrt
 from typing import Any
 
@@ -27,16 +28,21 @@ def positions(edges: Array, n_nodes: int) -> Array:
 
 def to_edges(matrix: Array) -> Array:
     """Flatten a square matrix to its upper triangle."""
-    return np.asarray(matrix[~np.tri(len(matrix), dtype=bool)])
+    return np.asarray(matrix[_upper(len(matrix))])
 
 
 def to_matrix(edges: Array, diagonal: float = 0) -> Array:
     """Unfold an edge vector into a symmetric matrix."""
     n_nodes = count_nodes(len(edges))
-    matrix = np.full((n_nodes, n_nodes), diagonal, dtype=edges.dtype)
-    upper = ~np.tri(n_nodes, dtype=bool)
-    matrix[upper] = matrix.T[upper] = edges
+    matrix = np.empty((n_nodes, n_nodes), edges.dtype)
+    matrix[_upper(n_nodes)] = matrix.T[_upper(n_nodes)] = edges
+    np.fill_diagonal(matrix, diagonal)
     return matrix
+
+
+@lru_cache(maxsize=4)
+def _upper(n_nodes: int) -> Array:
+    return ~np.tri(n_nodes, dtype=bool)
 
 
 def column_chunks(shape: tuple[int, ...], cells: int = 2**21) -> list[slice]:

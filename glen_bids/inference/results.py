@@ -48,7 +48,7 @@ class Subnetwork:
     effect
         The effect on its score, measured in people who had no part in choosing the edges.
     concentration
-        Its evidence for each edge over the connectome's, measured in such people too.
+        For such a peak, its evidence for each edge over the connectome's, in such people too.
     means
         Its mean connectivity, in Pearson's r where the values are correlations. There is a row for
         each ``group`` and each ``part``: all edges, or where they go both ways those that are

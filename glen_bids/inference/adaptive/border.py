@@ -33,9 +33,11 @@ def _link(links: Array, z: Array, tested: Array, node: int, step: int) -> None:
     rank = len(z)
     for i in range(len(links)):
         links[i, rank + 1] += step * tested[node, i]
-        for k in range(rank):
-            links[i, k] += step * z[k, node, i]
-            links[i, rank] += step * z[k, node, i] ** 2
+    for k in range(rank):
+        row = z[k, node]
+        for i in range(len(links)):
+            links[i, k] += step * row[i]
+            links[i, rank] += step * row[i] * row[i]
 
 
 @kernel
@@ -128,10 +130,19 @@ def _best_hub(
     hub = int((strength / 2 - cost).clip(0).sum(axis=1).argmax())
     spokes = np.flatnonzero(tested[hub])
     spokes = spokes[np.argsort(-strength[hub, spokes], kind="stable")][: limit - 1]
-    sums, squares = z[:, hub, spokes].cumsum(axis=1).T, strength[hub, spokes].cumsum()
-    values = [
-        gain(np.array(sums[k - 1], float), float(squares[k - 1]), float(k), tail) - cost * (k + 1)
-        for k in range(MIN_REGIONS - 1, len(spokes) + 1)
-    ]
-    spokes = np.sort(spokes[: int(np.argmax(values or [0])) + MIN_REGIONS - 1])
-    return max(values, default=-np.inf), np.sort(np.c_[np.full(len(spokes), hub), spokes])
+    value, count = _best_spokes(np.ascontiguousarray(z[:, hub, spokes].T, float), cost, tail)
+    return value, np.sort(np.c_[np.full(count, hub), np.sort(spokes[:count])])
+
+
+@kernel
+def _best_spokes(z: Array, cost: float, tail: int) -> tuple[float, int]:
+    """Return the best net gain of the first few of (spokes, rank) values, and their number."""
+    sums, squares, best, count = np.zeros(z.shape[1]), 0.0, -np.inf, 0
+    for spoke in range(len(z)):
+        for k in range(len(sums)):
+            sums[k] += z[spoke, k]
+            squares += z[spoke, k] ** 2
+        value = gain(sums, squares, spoke + 1.0, tail) - cost * (spoke + 2)
+        if spoke + 2 >= MIN_REGIONS and value > best:
+            best, count = value, spoke + 1
+    return best, count

@@ -57,6 +57,8 @@ class Evidence:
         """Return (batch, rank, edges) effects and (batch, edges) evidence."""
         size, rank, count = regressors.shape
         squares = np.square(regressors).sum(axis=1)
+        if np.ptp(squares, axis=0).max() < 1e-6 / count:  # As for two equal groups.
+            squares = squares[:1]
         shares = squares @ self.unmixing if self.unmixing.ndim == 2 else squares * self.unmixing
         shares, rows = (each.astype(np.float32) for each in (shares, regressors.reshape(-1, count)))
         effects = np.empty((size, rank, len(self.scales)), np.float32)
@@ -104,7 +106,7 @@ def _combine(
     # One tail holds half of the noise.
     side, share = np.float32(tail), np.float32(0.5 if tail else 1)
     for b in range(size):
-        total, expected = evidence[b, start : start + count], noise[b]
+        total, expected = evidence[b, start : start + count], noise[b % len(noise)]
         for e in range(count):
             total[e] = -share * expected[e] * scale[e] * scale[e]
         for k in range(rank):

@@ -18,6 +18,7 @@ from glen_bids.inference.adaptive.sets import FAMILIES
 from glen_bids.inference.design.permutation import Shuffles
 from glen_bids.inference.followup.crossfit import INFLATION, Folds, fold_scores
 from glen_bids.inference.results import Finding
+from glen_bids.inference.scores import score_statistics
 
 _DRAWS = 400
 _HALVINGS = 10
@@ -171,13 +172,9 @@ def _held_out(method: Adaptive, finding: Finding) -> tuple[float, float, float]:
         where = method.scored(options[0]) if options else np.empty(0, int)
         sums.append(own[where].sum() / np.sqrt(max(len(where), 1)))
         sizes.append(max(len(where), 1))
-    scores = np.mean(
-        [each.held_out(fold_scores(method, found, each), design.nuisance) for each in folds[:5]], 0
-    )
-    from_scores = design.adjust(scores[:, 0])
-    along = design.tested.T @ from_scores
-    sd = np.sqrt(max(from_scores @ from_scores - along @ along, 1e-30) / design.df)
-    t = (along[0] if design.rank == 1 else np.linalg.norm(along)) / sd
+    # Averaging the scores themselves would make a better score than the one that is confirmed.
+    scores = [each.held_out(fold_scores(method, found, each), design.nuisance) for each in folds]
+    t = score_statistics(design, design.adjust(np.hstack(scores))).mean() * np.sqrt(design.rank)
     return 2 * float(np.mean(sums)), float(np.mean(sizes)), float(t)
 
 

@@ -38,13 +38,14 @@ def _bootstrap(
     """Return, for each sample and subnetwork, its edges and nodes that are found again.
 
     With them comes the mean evidence of what was found, and of all edges, among the people whom
-    the sample missed. That needs the default method's evidence, and is otherwise zero.
+    the sample missed. That is for the peak of a widespread effect, and is otherwise zero.
     """
     method, found = shared
     design = method.model.design
     counts = np.array([_counts(design, [method.settings.seed, draw, 1]) for draw in draws])
     unseen = np.zeros((len(counts), 1))
-    if method.transform:
+    peak = found[0].p_alone is not None
+    if peak:
         regressors = counted_regressors(design.tested, design.nuisance, (counts == 0) * 1.0)
         unseen = method.sets.evidence.maps(regressors)[1]
     samples = []
@@ -55,7 +56,7 @@ def _bootstrap(
             if match := counterpart(each, options):
                 edges, nodes = shared_edges(each, match), np.isin(each.nodes, match.edges)
             means = np.zeros(2)
-            if method.transform and (match := counterpart(each, options, or_strongest=True)):
+            if peak and (match := counterpart(each, options, or_strongest=True)):
                 own = evidence[method.scored(match)]
                 means[:] = own.mean(), evidence.sum() / method.model.tested.sum()
             sample.append((edges, nodes, means))
