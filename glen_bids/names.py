@@ -7,6 +7,8 @@ from typing import Any
 
 Entities = dict[str, str]
 
+FORMAT_VERSION = 2
+"""The version of the derivatives' layout, which every sidecar records."""
 ACQUISITION = ("sub", "ses", "task", "acq", "ce", "rec", "dir", "run", "echo", "part")
 """The entities that tell one run from another."""
 _ORDER = (

@@ -29,7 +29,6 @@ from glen_bids.readers.stored_atlases import stored_atlas
 from glen_bids.readers.text import read_json, require, unguarded
 from glen_bids.study import Study
 
-FORMAT_VERSION = 2
 _MAIN = "_subnetworks.tsv"
 _TEXT = (*SCAN_COLUMNS, "name", "name_1", "name_2", "group", "reference", "block", "level", "role")
 _ROW_NAMES = [*SCAN_COLUMNS, "row"]
@@ -73,7 +72,7 @@ class Stored:
             held = f"several analyses. Name one of {listing(found)}" if found else ""
             raise InputError(f"{path} holds {held or 'no finished analysis'}.")
         sidecar = read_json(found[0].with_suffix(".json"))
-        if sidecar.get("FormatVersion", 1) > FORMAT_VERSION:
+        if sidecar.get("FormatVersion", 1) > names.FORMAT_VERSION:
             raise InputError(f"{found[0]} is from a later release. Upgrade glen_bids to read it.")
         if "RegionCodes" not in sidecar:
             raise InputError(f"The analysis {found[0]} lacks its sidecar. Run it again.")

@@ -11,7 +11,6 @@ import numpy as np
 from glen_bids import __version__, names
 from glen_bids.atlas.regions import Atlas
 from glen_bids.errors import InputError
-from glen_bids.readers.analyses import FORMAT_VERSION
 from glen_bids.readers.sources import linked_source
 from glen_bids.readers.templateflow import FSAVERAGE
 from glen_bids.writers.files import Files, as_json, as_nifti, as_tsv, check_writable, holds
@@ -174,7 +173,7 @@ def provenance() -> dict[str, Any]:
     libraries = ("numpy", "scipy", "pandas", "numba", "nibabel", "nilearn")
     versions = {NAME: __version__, "python": platform.python_version()}
     return {
-        "FormatVersion": FORMAT_VERSION,
+        "FormatVersion": names.FORMAT_VERSION,
         "Versions": versions | {k: _version(k) for k in libraries},
     }
 
