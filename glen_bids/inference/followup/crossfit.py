@@ -65,7 +65,10 @@ def fold_scores(method: Method, found: list[Subnetwork], folds: Folds) -> Array:
     for own, regressors, options in zip(scores, folds.regressors(), candidates, strict=True):
         for k, original in enumerate(found):
             if match := counterpart(original, options, or_strongest=True):
-                where, weights = edge_weights(method, match, axes[k] @ regressors)
+                # The fold chooses its own contrast, and takes only the way up from everyone's.
+                axis = _main_axis(method.model.effects(regressors, method.scored(match)))
+                axis *= np.copysign(1, axis @ axes[k])
+                where, weights = edge_weights(method, match, axis @ regressors)
                 own[:, k] = method.model.scores(weights, where)
     return scores
 
@@ -82,7 +85,10 @@ def edge_weights(method: Method, found: Subnetwork, regressor: Array) -> tuple[A
 
 def contrast_of(method: Method, found: Subnetwork) -> Array:
     """Return the (rank,) mixture of tested columns that a subnetwork follows most."""
-    effects = method.model.effects(method.model.design.tested.T, method.scored(found))
+    return _main_axis(method.model.effects(method.model.design.tested.T, method.scored(found)))
+
+
+def _main_axis(effects: Array) -> Array:
     axis = np.linalg.eigh(effects @ effects.T)[1][:, -1]
     return np.asarray(axis * np.sign(axis[np.abs(axis).argmax()]))
 
