@@ -7,16 +7,21 @@ import numpy as np
 import pandas as pd
 
 from glen_bids.arrays import Array, positions
+from glen_bids.inference.design.formula import encode
 from glen_bids.inference.design.model import Design
 from glen_bids.inference.problem import Problem
 from glen_bids.inference.scores import observe
+
+_CURVE = (0.1, 0.5, 0.9)
+"""The quantiles at which a spline is described."""
 
 
 def fitted_means(design: Design, values: Array) -> pd.DataFrame:
     """Return the model's means of (analysed rows, k) values, as a (groups, k) table.
 
     A group is a level of the tested factor, or a tested number one standard deviation below and
-    above its mean. An interaction has every combination, with its last factor changing fastest.
+    above its mean, or a low, a middle and a high value on a spline. An interaction has every
+    combination, with its last factor changing fastest.
     """
     columns, reducer = design.columns.to_numpy(), design.reducer[:, design.rows]
     columns = columns / np.linalg.norm(columns, axis=0).clip(1e-30)
@@ -29,7 +34,7 @@ def fitted_means(design: Design, values: Array) -> pd.DataFrame:
     fitted = columns[:, related] @ slopes[related]
     fitted += values.mean(axis=0) - fitted.mean(axis=0)
 
-    codings = [_coding(design.table[factor]) for factor in design.sample.term]
+    codings = [_coding(design, factor) for factor in design.sample.term]
     rows = reduce(_crossed, (own for own, _, _ in codings), np.ones((len(values), 1)))
     grid = reduce(_every_pair, (own for _, own, _ in codings), np.ones((1, 1)))
     labels = [", ".join(each) or "everyone" for each in product(*(own for _, _, own in codings))]
@@ -68,18 +73,30 @@ def means_table(problem: Problem, parts: dict[str, Array]) -> pd.DataFrame:
     )
 
 
-def _coding(values: pd.Series) -> tuple[Array, Array, list[str]]:
+def _coding(design: Design, factor: str) -> tuple[Array, Array, list[str]]:
     """Return columns that span a factor, the same for its groups, and the groups' names."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
+    values, variable = design.table[factor], design.sample.variables[factor]
+    if variable.categorical:
         levels = list(map(str, values.cat.categories))
         named = all(len(level) > 1 and level[0].isalpha() for level in levels)
         named &= "True" not in levels
-        labels = [level if named else f"{values.name} {level}" for level in levels]
+        labels = [level if named else f"{factor} {level}" for level in levels]
         return np.eye(len(levels))[values.cat.codes], np.eye(len(levels)), labels
-    centre, spread = values.mean(), values.std()
-    columns = np.column_stack([np.ones(len(values)), (values - centre) / spread])
-    labels = [f"{values.name} {centre + step * spread:.3g}" for step in (-1, 1)]
-    return columns, np.array([[1.0, -1], [1, 1]]), labels
+    columns = np.column_stack([np.ones(len(values)), encode(variable)[0]])
+    if variable.spline:
+        points = np.unique(np.quantile(np.unique(values), _CURVE, method="nearest"))
+        rows = (values.to_numpy() == points[:, None]).argmax(axis=1)
+        return columns, columns[rows], _at(variable.column, points)
+    steps = np.array([-1, 1])
+    columns[:, 1] /= values.std()
+    return columns, np.c_[[1, 1], steps], _at(factor, values.mean() + steps * values.std())
+
+
+def _at(name: str, points: Array) -> list[str]:
+    """Name rising values with three digits, or with as many as tell them apart."""
+    needed = np.log10(np.abs(points).max() / np.diff(points).min())
+    digits = max(3, int(np.ceil(needed)) + 1)
+    return [f"{name} {np.format_float_positional(x, digits, False, False, '-')}" for x in points]
 
 
 def _every_pair(left: Array, right: Array) -> Array:
