@@ -9,8 +9,9 @@ import numpy as np
 from glen_bids.arrays import Array, pairs, positions
 from glen_bids.inference.adaptive.search import size_limit
 from glen_bids.inference.adaptive.sets import Sets, SetTests, unsearched
+from glen_bids.inference.adaptive.tuning import Tuning
 from glen_bids.inference.design.permutation import Correction, Shuffles, p_values
-from glen_bids.inference.edges.model import EdgeModel
+from glen_bids.inference.edges.model import EdgeModel, NothingToTestError
 from glen_bids.inference.edges.transform import Transform
 from glen_bids.inference.paper.shapes import shape_edges
 from glen_bids.inference.problem import Problem
@@ -58,7 +59,11 @@ class Method(ABC):
     @cached_property
     def sets(self) -> Sets:
         """The regions and systems, which get the default method's test whatever the method."""
-        return unsearched(self.problem)
+        try:
+            return unsearched(self.problem)
+        except NothingToTestError:  # Too few regions are left for a logarithm; the edges still are.
+            plain = Tuning(logarithm=False, families=("region",))
+            return Sets.of(self.problem, self.problem.connectomes.nodes, plain)
 
     @cached_property
     def set_tests(self) -> SetTests:

@@ -58,7 +58,7 @@ def are_counts(edges: Array) -> bool:
     """Whether (rows, edges) values are like streamline counts: none negative, whole or often 0."""
     sample = edges[:, :: 1 + edges.size // 10**6]
     sample = sample[np.isfinite(sample)]
-    if not len(sample) or any(np.fmin.reduce(row) < 0 for row in edges):
+    if np.isin(sample, (0, 1)).all() or any(np.fmin.reduce(row) < 0 for row in edges):
         return False
     return bool((sample % 1 == 0).all() or np.mean(sample == 0) > _ORDINARY_ZEROS)
 
@@ -69,7 +69,8 @@ def _parts(rows: Array) -> list[Array]:
 
 def _kind_of(examples: Array, within_one: bool) -> str:
     """Correlations of real signals have no negative eigenvalue; other values seldom manage that."""
-    if not len(examples) or np.mean(examples == 0) > 0.5:
+    known = examples[np.isfinite(examples)]
+    if (known % 1 == 0).all() or np.mean(examples == 0) > 0.5:
         return "other"
     as_z = _negative_variance(np.tanh(examples))
     as_r = _negative_variance(examples) if within_one else np.inf
