@@ -90,7 +90,7 @@ def means_text(means: pd.Series, design: Comparison, kind: str) -> str:
     name = "mean" if kind == "other" else "mean r"
     gap = max(np.ptp(means) if len(means) > 1 else abs(means.iloc[0]), 1e-6)
     digits = max(int(np.ceil(-np.log10(gap))) + 1, 0 if kind == "other" else 2)
-    shown = {group: f"{mean:.{digits}f}" for group, mean in means.items()}
+    shown = {group: f"{mean:z.{digits}f}" for group, mean in means.items()}
     if len(shown) == 1:
         return f"{name} {shown.popitem()[1]}"
     where = "in" if any(_is_factor(design.table[each]) for each in design.factors) else "at"
@@ -105,4 +105,4 @@ def means_text(means: pd.Series, design: Comparison, kind: str) -> str:
 def effect_text(effect: Effect, paired: bool = False) -> str:
     """Format an effect size with its interval."""
     name = "paired d_z" if paired and effect.measure == "d" else _MEASURES[effect.measure]
-    return f"{name} = {effect.estimate + 0:.2f}, 95% CI {effect.low:.2f} to {effect.high:.2f}"
+    return f"{name} = {effect.estimate:z.2f}, 95% CI {effect.low:z.2f} to {effect.high:z.2f}"

@@ -94,6 +94,18 @@ class Subnetwork:
         """Node positions from 0, in order."""
         return np.unique(self.edges)
 
+    def leaders(self, t: Array) -> Array:
+        """Return its nodes, led by those whose edges in it have the most t^2 of an (n, n) map."""
+        squares = np.nan_to_num(t[*self.edges.T]) ** 2
+        strength = np.bincount(self.edges.ravel(), np.repeat(squares, 2))[self.nodes]
+        return self.nodes[np.argsort(-strength, kind="stable")]
+
+    def network_shares(self, regions: pd.DataFrame) -> pd.Series:
+        """Return each network's share of its nodes, from the largest, and ties by name."""
+        networks = regions.reindex(columns=["network"])["network"].iloc[self.nodes]
+        counts = networks.dropna().astype(str).value_counts().sort_index()
+        return counts.sort_values(ascending=False, kind="stable") / len(networks)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Finding:

@@ -88,16 +88,19 @@ def answer(result: Analysis) -> list[str]:
     if len(result.terms):
         figure += f", over {len(result.terms)} terms"
     relation = f"related to {term_text(design.term)}"
-    if design.term == "Intercept":
+    if settings.tail != "both":
+        relation = direction(design, 1 if settings.tail == "higher" else -1)
+        figure = f"one-sided, {figure}"
+    elif design.term == "Intercept":
         relation = "different from zero"
     if result.extent == "none":
         return [f"{subject} is not significantly {relation} ({figure})."]
     covered = len({node for each in result.significant for node in each.nodes})
     among = f"{covered} of the {len(result.t)} regions"
-    if result.extent == "focal":
-        extent = f"The effect is focal: it lies in {among}, and nothing significant is left beyond."
-    elif settings.method != "adaptive":
-        extent = f"The effect is widespread: the significant edges touch {among}."
+    if settings.method != "adaptive":
+        extent = f"The effect is {result.extent}: the significant edges touch {among}."
+    elif result.extent == "focal":
+        extent = f"The effect is focal: it lies in {among}, with none found among the rest."
     elif settings.regions:
         extent = "The effect is widespread over those edges."
     else:
@@ -160,16 +163,12 @@ def _standing_out(found: Subnetwork) -> str:
 
 def whereabouts(result: Analysis, found: Subnetwork) -> str:
     """Name a subnetwork's main networks and leading regions, in words that follow its size."""
-    table, text = result.atlas.regions, ""
-    strength = np.bincount(
-        found.edges.ravel(), np.repeat(np.nan_to_num(result.t[*found.edges.T]) ** 2, 2)
-    )
-    if "network" in table and (networks := table["network"].iloc[found.nodes]).notna().any():
-        shares = networks.value_counts(normalize=True)
+    text = ""
+    if len(shares := found.network_shares(result.atlas.regions)):
         main = shares[shares.cumsum() - shares < 0.6][:_NAMED]
         amount = "all" if main.sum() > 0.999 else "mostly" if main.sum() > 0.5 else "partly"
         text = f", {amount} {joined(list(map(str, main.index)))}"
-    leading = found.nodes[np.argsort(-strength[found.nodes], kind="stable")][:_NAMED]
+    leading = found.leaders(result.t)[:_NAMED]
     return f"{text}, led by {_regions_text([result.atlas.names[node] for node in leading])}"
 
 
@@ -254,11 +253,12 @@ def global_effect(result: Analysis) -> str:
     found, design = result.global_effect, result.design
     p = f"p = {p_text(found.p_value)}"
     p = f"corrected {p}" if result.settings.method == "adaptive" else f"{p} in a test of its own"
-    figures = f"{'t' if design.rank == 1 else 'F'} = {found.statistic:.2f}, {p}"
+    figures = f"{'t' if design.rank == 1 else 'F'} = {found.statistic:z.2f}, {p}"
+    subject = "The mean of the chosen edges" if result.settings.regions else "Overall connectivity"
     if found.p_value > result.settings.alpha:
-        return f"Overall connectivity shows no significant shift ({figures})."
+        return f"{subject} shows no significant shift ({figures})."
     means = "" if found.means is None else f", with {_means(result, found.means)}"
-    return f"Overall connectivity is {direction(design, found.direction)}{means} ({figures})."
+    return f"{subject} is {direction(design, found.direction)}{means} ({figures})."
 
 
 def checks(result: Analysis) -> list[str]:
@@ -285,7 +285,7 @@ def checks(result: Analysis) -> list[str]:
 
 
 def _prediction_text(found: Prediction) -> str:
-    return f"{found.measure} = {found.estimate:.2f} (95% CI {found.low:.2f} to {found.high:.2f})"
+    return f"{found.measure} = {found.estimate:z.2f} (95% CI {found.low:z.2f} to {found.high:z.2f})"
 
 
 def gaps(result: Analysis) -> list[str]:

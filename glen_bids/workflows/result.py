@@ -12,7 +12,6 @@ import pandas as pd
 from glen_bids.analysis import Analysis
 from glen_bids.arrays import Array
 from glen_bids.errors import InputError
-from glen_bids.inference.results import tabulate
 from glen_bids.options import keywords
 from glen_bids.options.data import MatrixOptions, Reporting
 from glen_bids.options.schema import takes_options
@@ -20,7 +19,7 @@ from glen_bids.report import sentences
 from glen_bids.workers import Workers
 from glen_bids.workflows.saving import save_analysis
 from glen_bids.workflows.scoring import score_matrices
-from glen_bids.writers.tables import edge_table, named_subnetworks, region_table
+from glen_bids.writers.tables import edge_table, region_table, subnetwork_table
 
 _SHOWN = ["subnetwork", "n_regions", "n_edges", "networks", "direction", "p_value", "effect_size"]
 
@@ -40,7 +39,7 @@ class Result(Analysis):
 
     def table(self) -> pd.DataFrame:
         """Return a row for each subnetwork, with the names of its networks and regions."""
-        return tabulate(self.subnetworks).join(named_subnetworks(self.subnetworks, self.atlas))
+        return subnetwork_table(self)
 
     def region_table(self) -> pd.DataFrame:
         """Return a row for each region of each subnetwork."""

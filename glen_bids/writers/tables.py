@@ -18,17 +18,14 @@ from glen_bids.writers.place import Place
 _LEADING = 3
 
 
-def named_subnetworks(subnetworks: list[Subnetwork], atlas: Atlas) -> pd.DataFrame:
-    """Return each subnetwork's ``networks``, if the atlas has any, and ``leading_regions``."""
-    networks = atlas.regions.reindex(columns=["network"])["network"]
-    rows = []
-    for each in subnetworks:
-        degrees = np.bincount(each.edges.ravel())[each.nodes]
-        leading = each.nodes[np.argsort(-degrees, kind="stable")][:_LEADING]
-        commonest = map(str, networks.iloc[each.nodes].value_counts().index)
-        rows.append([", ".join(commonest), ", ".join(atlas.names[node] for node in leading)])
-    table = pd.DataFrame(rows, columns=["networks", "leading_regions"])
-    return table if networks.notna().any() else table.drop(columns="networks")
+def subnetwork_table(result: Analysis) -> pd.DataFrame:
+    """Return a row for each subnetwork, with its leading regions and any networks."""
+    found, atlas = result.subnetworks, result.atlas
+    table, names = tabulate(found), np.array(atlas.names)
+    if "network" in atlas.regions and atlas.regions["network"].notna().any():
+        table["networks"] = [", ".join(each.network_shares(atlas.regions).index) for each in found]
+    leading = [", ".join(names[each.leaders(result.t)[:_LEADING]]) for each in found]
+    return table.assign(leading_regions=leading)
 
 
 def finding_row(result: Statistics) -> dict[str, Any]:
@@ -122,7 +119,7 @@ def result_tables(result: Analysis) -> dict[str, pd.DataFrame]:
         },
     }
     return {
-        "subnetworks": tabulate(found).join(named_subnetworks(found, atlas)),
+        "subnetworks": subnetwork_table(result),
         "regions": region_table(found, atlas),
         "edges": edge_table(found, atlas, {k: v for k, v in per_edge.items() if v is not None}),
         "design": pd.concat([analysed, design.columns.reset_index(drop=True)], axis=1),

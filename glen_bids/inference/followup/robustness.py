@@ -52,7 +52,8 @@ class Checks:
         bare = still = motion_p = None
         with suppress(InputError):
             bare = rebuild(design, covariates=False)
-        if MOTION in quality:
+        # Everyone's motion differs from zero, which says nothing about a one-sample test.
+        if MOTION in quality and design.sample.term:
             plain = bare or design
             t = score_statistics(plain, observe(plain, quality[[MOTION]].to_numpy()))[0]
             motion_p = float(special.fdtrc(plain.rank, plain.df, t**2))
