@@ -137,7 +137,12 @@ def test_frames_kept_join_the_model():
 
 @pytest.mark.parametrize(
     ("frames", "verdict"),
-    [(150, None), (100 + TABLE["code"] ** 2, "redundant"), ([None, *FRAMES[1:]], "incomplete")],
+    [
+        (150, None),
+        (100 + TABLE["code"] ** 2, "redundant"),
+        ([None, *FRAMES[1:]], "incomplete"),
+        (np.repeat([100, 156], 18), "in step"),
+    ],
 )
 def test_frames_kept_never_break_a_design(frames, verdict):
     built = design("group + site", TABLE.assign(n_frames_kept=frames))
@@ -219,7 +224,6 @@ DATES = pd.date_range("2020-01-01", periods=36, freq="9D")
         ("group + day", {"day": DATES.strftime("%d-%b-%Y")}, {}, "is a date"),
         ("group", {"sex": [-999, *TABLE["sex"][1:]]}, {"blocks": "sex"}, "missing value"),
         ("group", {"iq": [-999, *TABLE["iq"][1:]]}, {"where": "iq < 120"}, "missing value"),
-        ("group", {"n_frames_kept": np.repeat([100, 156], 18)}, {}, "--no-frames-covariate"),
         ("site", {}, {"compare": ("north", "east")}, "site has north, south, west"),
         ("site", {}, {"test": "west"}, "--compare A B"),
         ("group", {}, {"where": "site != 'wets'"}, "holds only north, south, west"),

@@ -78,8 +78,8 @@ def test_repeated_scans_are_not_more_people():
 
 def test_unequal_spread_does_not_shrink_p():
     table = TABLE.assign(group=np.repeat(["a", "b"], [28, 8]))
-    matrices = MATRICES.copy()
-    matrices[28:] = 5 * (matrices[28:] - MATRICES.mean(axis=0)) + MATRICES.mean(axis=0)
+    matrices = MATRICES + 1  # So that the wider spread does not look like another unit.
+    matrices[28:] = 5 * (matrices[28:] - matrices.mean(axis=0)) + matrices.mean(axis=0)
     y = matrices[:, 1, 4]
     welch = stats.ttest_ind(y[28:], y[:28], equal_var=False).pvalue
     assert edge("group", table, matrices)[1] == pytest.approx(welch, abs=0.03)

@@ -28,7 +28,7 @@ MATRICES, TABLE = study(n_nodes=12, edges={(0, 1), (0, 2), (1, 2)})
         ("group", {"n_permutations": 10**9}, "n_permutations must be a whole number"),
         ("group", {"permutations": 5}, "Unknown option permutations"),
         ("group", {"edge_test": "binary"}, "0 and 1 only"),
-        ("group", {"organisation": True}, "needs the method paper"),
+        ("group", {"organisation": True}, "belongs to the method paper"),
     ],
 )
 def test_one_message_names_the_cause(model, options, message):

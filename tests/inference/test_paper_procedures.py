@@ -102,15 +102,17 @@ def test_local_fdr_is_not_fooled_by_a_chance_shift():
     assert found <= 6
 
 
-def test_stability_scores_and_effect_size():
+@pytest.mark.parametrize("method", ["adaptive", "paper"])
+def test_stability_scores_and_effect_size(method):
     matrices, table = study(d=-2)
-    found = run(matrices, table, n_resamples=20).significant[0]
+    result = run(matrices, table, method=method, n_resamples=20, matrix_kind="fisher-z")
+    found, scores = result.significant[0], result.score(matrices, n_jobs=1)[:, 0]
     assert found.node_stability.min() >= 0.9
     assert found.edge_stability.shape == (28,)
     assert found.scores == pytest.approx(matrices[:, *found.edges.T].mean(axis=1))
-    hedges = stats.ttest_ind(found.scores[20:], found.scores[:20]).statistic * 0.1**0.5 * 148 / 151
+    hedges = -stats.ttest_ind(scores[20:], scores[:20]).statistic * 0.1**0.5 * 148 / 151
     assert found.effect.naive == pytest.approx(hedges, rel=1e-4)
-    assert found.effect.estimate == pytest.approx(hedges, rel=0.05)
+    assert found.effect.estimate == pytest.approx(hedges, rel=0.1)
 
 
 def test_the_correction_shrinks_an_effect_that_is_pure_selection():

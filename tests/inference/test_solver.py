@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from glen_bids.inference.adaptive.shapes import best_shapes
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import loadmat
@@ -97,16 +96,3 @@ def test_components_and_enhancement_against_scipy(seed):
         for h in np.arange(1, 60) / 10
     )
     assert enhance(values, pairs(12), 12, 0.4, 3.0) == pytest.approx(slow)
-
-
-@given(seeds)
-def test_a_two_set_fit_is_the_matched_filter(seed):
-    rng = np.random.default_rng(seed)
-    scores = to_matrix(rng.normal(size=66).astype(np.float32))
-    root = np.eye(12) + rng.normal(0, 0.1, (12, 12))
-    precision = (root @ root.T).astype(np.float32)
-    fits, sides = best_shapes(scores, precision, precision**2, np.ones((1, 14), np.float32), 4)
-    for slot in (0, 2):
-        shape = np.outer(*sides[slot]) + np.outer(*sides[slot]).T
-        length = np.trace(shape @ precision @ shape @ precision) / 2
-        assert fits[slot] == pytest.approx((scores * shape).sum() / 2 / np.sqrt(length), rel=1e-3)

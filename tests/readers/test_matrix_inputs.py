@@ -219,4 +219,4 @@ def test_replication_with_the_other_reference_group(folder, capsys):
         1,
         False,
     ]
-    assert sidecar(folder / "out", "*_overlap.json")["FormatVersion"] == 1
+    assert sidecar(folder / "out", "*_overlap.json")["FormatVersion"] == 2

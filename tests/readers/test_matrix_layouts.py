@@ -17,7 +17,6 @@ from glen_bids import InputError
 from glen_bids.arrays import to_edges
 from glen_bids.atlas.regions import Atlas
 from glen_bids.columns import scan_names
-from glen_bids.inference.analysis import analyse
 from glen_bids.matrices import flatten
 from glen_bids.options.data import AtlasOptions, MatrixOptions
 from glen_bids.options.inference import Settings
@@ -25,6 +24,7 @@ from glen_bids.readers.matrices import read_files
 from glen_bids.readers.matrix_files import read_matrix
 from glen_bids.readers.participants import read_participants
 from glen_bids.workers import Workers
+from glen_bids.workflows.group import describe_all, fit_study
 from glen_bids.workflows.studies import from_arrays, from_matrices, load_matrices
 
 RNG = np.random.default_rng(0)
@@ -407,7 +407,8 @@ def test_coordinates_that_contradict_the_names(tmp_path):
 
 def named_result(study):
     options = Settings(model="group", method="maxt", n_permutations=49, n_resamples=0)
-    result = analyse(study.edges, study.table, options, Workers(1))
+    cohort = fit_study(study, options, Workers(1))
+    [result] = describe_all(cohort.test(options), cohort, study)
     names = study.atlas.names
     return [pd.DataFrame(v, names, names).loc[NAMES, NAMES] for v in (result.t, result.p_corrected)]
 

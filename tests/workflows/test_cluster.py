@@ -12,10 +12,10 @@ from simulate import run, study
 from threadpoolctl import threadpool_info
 
 from glen_bids import InputError
-from glen_bids.inference.analysis import analyse
-from glen_bids.matrices import flatten_stack
 from glen_bids.options.inference import Settings
 from glen_bids.workers import Workers
+from glen_bids.workflows.group import describe_all, fit_study
+from glen_bids.workflows.studies import from_arrays
 
 BIN = Path(sys.executable).parent
 
@@ -67,7 +67,9 @@ def test_permutations_on_a_cluster_that_loses_a_worker(cluster):
             workers[0].kill()
 
     settings = Settings(model="group", **options)
-    found = analyse(flatten_stack(matrices), table, settings, Workers(1, address, kill_midway))
+    given = from_arrays(matrices, table)
+    cohort = fit_study(given, settings, Workers(1, address, kill_midway))
+    [found] = describe_all(cohort.test(settings), cohort, given)
     assert workers[0].wait(1) == -9
     assert found.nulls[0] == pytest.approx(expected.nulls[0], abs=1e-4)
     pd.testing.assert_frame_equal(found.table(), expected.table())
