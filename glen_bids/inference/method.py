@@ -70,6 +70,11 @@ class Method(ABC):
         """Their tests."""
         return self.sets.test(self.problem.follow_up())
 
+    @property
+    def pattern_model(self) -> EdgeModel:
+        """The model whose edges together predict the term."""
+        return self.sets.evidence.model
+
     def positions(self, edges: Array) -> Array:
         """Return where (k, 2) edges stand among the model's."""
         return positions(edges, self.model.n_nodes)

@@ -75,7 +75,7 @@ def plan(study: Study, settings: Settings, planning: Planning, workers: Workers)
     sizes = planning.sizes or np.rint(pilot.n_people * np.array([0.5, 1, 2, 4, 8])).astype(int)
     table = pilot.curve(np.unique(sizes), settings.alpha, rng)
     if pilot_p is None or pilot_p <= settings.alpha:
-        grid = np.unique(np.geomspace(10, _LARGEST, 60).round().astype(int))
+        grid = np.unique(np.geomspace(10, _LARGEST, 100).round().astype(int))
         lines += _needed(pilot.curve(grid, settings.alpha, rng))
     return Power(table, pilot_p, pilot.n_people, tuple(lines))
 
@@ -152,9 +152,9 @@ def _needed(curve: pd.DataFrame) -> list[str]:
             next((f"{n:,}" for n in curve["n"][curve[name] >= _ENOUGH]), f"over {_LARGEST:,}")
             for name in (column, f"{column}_high", f"{column}_low")
         )
+        span = f" (the pilot allows {fewest} to {most})" if fewest != most else ""
         lines.append(
-            f"To {aim} with a chance of {_ENOUGH:.0%} takes about {usual} people in all "
-            f"(the pilot allows {fewest} to {most})."
+            f"To {aim} with a chance of {_ENOUGH:.0%} takes about {usual} people in all{span}."
         )
     return lines
 

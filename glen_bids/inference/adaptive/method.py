@@ -21,6 +21,7 @@ from glen_bids.inference.results import MAX_SUBNETWORKS, Finding, Subnetwork
 
 _AGREEMENT = 0.75
 """Noise that edges share blurs the signs of t, so this share of t^2 is enough for a direction."""
+_MEAN = FAMILIES.index("mean")
 CHOSEN = "chosen edges"
 """The shape of a subnetwork that is all the edges of a prior hypothesis."""
 
@@ -51,19 +52,33 @@ class Adaptive(Method):
         """The largest score of all families under each rearrangement."""
         return np.asarray(self.set_tests.null.max(axis=1))
 
+    @cached_property
+    def is_shift(self) -> bool:
+        """Whether what was found is above all a shift of mean connectivity.
+
+        Whitening scales such a shift away, so its scores are taken from the values as given.
+        """
+        tests = self.set_tests
+        return bool(tests.clarity.argmax() == _MEAN and tests.p[_MEAN] <= self.settings.alpha)
+
     @property
     def model(self) -> EdgeModel:
-        """The model of the transformed values."""
-        return self.sets.evidence.model
+        """The model of the values in which the effect was found."""
+        return super().model if self.is_shift else self.sets.evidence.model
 
     @property
-    def transform(self) -> Transform:
+    def transform(self) -> Transform | None:
         """What turns matrices into those values."""
-        return self.sets.transform
+        return None if self.is_shift else self.sets.transform
+
+    @property
+    def pattern_model(self) -> EdgeModel:
+        """The same model."""
+        return self.model
 
     def positions(self, edges: Array) -> Array:
-        """Return where (k, 2) edges stand among the transformed ones."""
-        return self.sets.positions(edges)
+        """Return where (k, 2) edges stand among the model's."""
+        return super().positions(edges) if self.is_shift else self.sets.positions(edges)
 
     def scored(self, found: Subnetwork) -> Array:
         """Return the positions of the edges that make up a score. Hubs have all of theirs."""
@@ -74,12 +89,12 @@ class Adaptive(Method):
 
     def weights(self, effects: Array, direction: int) -> Array:
         """Weight each edge by its effect, as the evidence does."""
-        return effects
+        return super().weights(effects, direction) if self.is_shift else effects
 
     def find(self, correct: Correction) -> Finding:
         """Answer the first three questions."""
         tests, alpha = self.set_tests, self.settings.alpha
-        p_value, mean_p = correct(np.array([tests.p.min(), tests.p[FAMILIES.index("mean")]]))
+        p_value, mean_p = correct(np.array([tests.p.min(), tests.p[_MEAN]]))
         found, nulls = self._located(self.sets, tests, correct, p_value), [self.null]
         extent = "widespread" if p_value <= alpha else "none"
         if found and (found[0].p_value or 0) <= alpha and tests.is_local:
@@ -111,7 +126,7 @@ class Adaptive(Method):
         Their logarithm is taken again, so a change to the regions found leaves no trace in them.
         """
         found, nulls, problem = [first], [self.null], self.problem.follow_up()
-        nodes, alpha = self.transform.nodes, self.settings.alpha
+        nodes, alpha = self.sets.transform.nodes, self.settings.alpha
         while len(rest := np.setdiff1d(nodes, np.vstack([s.edges for s in found]))) >= MIN_REGIONS:
             try:
                 sets = Sets.of(problem, rest, self.tuning)

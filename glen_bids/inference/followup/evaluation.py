@@ -44,7 +44,7 @@ class Evaluation:
 
 def evaluate(method: Method, found: list[Subnetwork], checks: Checks) -> Evaluation:
     """Measure significant subnetworks, and the whole pattern, in people who did not choose them."""
-    design, settings, model = method.problem.design, method.settings, method.sets.evidence.model
+    design, settings, model = method.problem.design, method.settings, method.pattern_model
     rng = np.random.default_rng([settings.seed, 2])
     pattern = pattern_scores(model, Folds.of_people(design, rng))
     names = ["pattern"] if design.rank == 1 else [f"pattern_{k + 1}" for k in range(design.rank)]

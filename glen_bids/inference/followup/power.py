@@ -98,7 +98,7 @@ class Pilot:
             ]
         )
         # Dependence makes the edges count as fewer: as many as would give that sum its spread.
-        count = (unit * method.model.tested.sum() / spread[_EDGES]) ** 2
+        count = (unit * sets.evidence.model.tested.sum() / spread[_EDGES]) ** 2
         sharing = _EXTRA_VARIANCE / (unit * np.sqrt([count, size]))
         errors = np.sqrt([*(1 + sharing * shifts[:2].clip(0)), 1, 2 if t < 3 else INFLATION])
         searched = null[:, _SUBNETWORK].mean() / unit, spread[_SUBNETWORK] / unit
@@ -169,7 +169,7 @@ def _held_out(method: Adaptive, finding: Finding) -> tuple[float, float, float]:
     evidence = method.sets.evidence.maps(Folds(design, 1 - halves).regressors())[1]
     sums, sizes = [], []
     for options, own in zip(method.redraw(halves, found), evidence, strict=True):
-        where = method.scored(options[0]) if options else np.empty(0, int)
+        where = method.sets.positions(options[0].edges) if options else np.empty(0, int)
         sums.append(own[where].sum() / np.sqrt(max(len(where), 1)))
         sizes.append(max(len(where), 1))
     # Averaging the scores themselves would make a better score than the one that is confirmed.

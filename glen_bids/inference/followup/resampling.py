@@ -57,8 +57,8 @@ def _bootstrap(
                 edges, nodes = shared_edges(each, match), np.isin(each.nodes, match.edges)
             means = np.zeros(2)
             if peak and (match := counterpart(each, options, or_strongest=True)):
-                own = evidence[method.scored(match)]
-                means[:] = own.mean(), evidence.sum() / method.model.tested.sum()
+                own = evidence[method.sets.positions(match.edges)]
+                means[:] = own.mean(), evidence.sum() / method.sets.evidence.model.tested.sum()
             sample.append((edges, nodes, means))
         samples.append(sample)
     return samples
