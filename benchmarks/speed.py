@@ -1,6 +1,8 @@
-"""Time per permutation beside the tfnbs package's NBS, in the same run on the same cores.
+"""A whole default analysis beside the tfnbs package's NBS, in the same run on the same cores.
 
-Stability and effect sizes, which the peer lacks, are left out here and timed in scale.py.
+Both make 10,000 permutations of data with an effect. Ours includes the transform, stability and
+every check. The peer's time is its set-up plus 10,000 times its cost for one more permutation,
+at the faster of its two settings.
 """
 
 from functools import partial
@@ -12,30 +14,40 @@ from harness import REPORTED_SEED, seconds
 from tfnbs.nbs_score import nbs_bct
 
 import glen_bids
-from glen_bids.arrays import to_matrix
+
+PERMUTATIONS = 10_000
+
+
+def peer_seconds(matrices, second, few, more):
+    groups = matrices[~second].astype(float), matrices[second].astype(float)
+    totals = []
+    for parallel in (False, True):
+        peer = partial(nbs_bct, *groups, threshold=3.1, test_type="two-sample", use_mp=parallel)
+        short, long = (seconds(partial(peer, n_permutations=count), 2) for count in (few, more))
+        totals.append(short + (long - short) / (more - few) * (PERMUTATIONS - few))
+    return min(totals)
 
 
 def main():
     rng = np.random.default_rng(REPORTED_SEED)
-    real = np.stack([to_matrix(row) for row in rng.permutation(cohort("CNI", 116).edges)[:140]])
-    for matrices, ours, theirs in ((real, 10_000, 1000), (simulated(rng, 400, 200), 2000, 50)):
-        half = len(matrices) // 2
-        table = pd.DataFrame({"group": np.repeat(["a", "b"], half)})
-        groups = matrices[:half].astype(float), matrices[half:].astype(float)
-        peer = partial(
-            nbs_bct, *groups, threshold=3.1, n_permutations=theirs, test_type="two-sample"
-        )
-        fastest = min(seconds(partial(peer, use_mp=each), 2) for each in (False, True)) / theirs
-        print(f"{matrices.shape[1]} nodes x {len(matrices)} people: tfnbs {1e3 * fastest:.2f} ms")
-        for method in ("adaptive", "paper", "nbs", "tfnbs", "maxt"):
-            run = partial(glen_bids.glen, matrices, table, "group", method=method, n_resamples=0)
-            run(n_permutations=10)
-            total = seconds(partial(run, n_permutations=ours))
-            each = total / ours
-            print(
-                f"  {method:9}{1e3 * each:7.3f} ms  {fastest / each:5.1f} times faster"
-                f"  ({total:.1f} s for {ours} permutations, set-up included)"
-            )
+    children = cohort("CNI", 116).rows(rng.choice(457, 140, replace=False))
+    older = children.table["age"].rank(method="first").to_numpy() > 70
+    cases = {
+        "116 x 140, older against younger children": (children.matrices, older, 200, 2000),
+        "400 x 200, simulated": (simulated(rng, 400, 200, 0.25), np.arange(200) % 2 == 1, 20, 100),
+    }
+    for name, (matrices, second, *counts) in cases.items():
+        theirs = peer_seconds(matrices, second, *counts)
+        table = pd.DataFrame({"group": second, "x": rng.normal(size=len(second))})
+        print(f"{name}: the peer takes {theirs:.1f} s")
+        runs = {
+            "defaults": partial(glen_bids.glen, matrices, table, "group"),
+            "with a covariate": partial(glen_bids.glen, matrices, table, "group + x"),
+        }
+        for label, run in runs.items():
+            extent = run(n_permutations=199).extent
+            took = seconds(run, 3 if theirs < 200 else 1)
+            print(f"  {label:18}{took:6.2f} s  {theirs / took:5.1f} times faster ({extent})")
 
 
 if __name__ == "__main__":
