@@ -51,8 +51,8 @@ def check_limits(n_rows: int, n_nodes: int, source: object = "The input") -> Non
 def check_size(n_rows: int, n_nodes: int, itemsize: int = 4) -> None:
     """Refuse an analysis that is past the stated limits or the memory at hand."""
     check_limits(n_rows, n_nodes)
-    # The edges, their residuals, and a batch of permuted maps.
-    needed = (n_rows * (itemsize + 4) + 1024) * n_nodes * (n_nodes - 1) // 2
+    # The edges, the residuals of both their models, and a batch of permuted maps.
+    needed = (n_rows * (itemsize + 8) + 1024) * n_nodes * (n_nodes - 1) // 2
     check_memory(needed, f"{n_rows} matrices of {n_nodes} regions")
 
 

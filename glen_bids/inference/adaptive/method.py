@@ -104,7 +104,9 @@ class Adaptive(Method):
         return Finding(
             p_value=float(p_value),
             extent=extent,
-            subnetworks=[replace(each, significant=extent != "none") for each in found],
+            subnetworks=[
+                replace(self._directed(each), significant=extent != "none") for each in found
+            ],
             nulls=nulls,
             mean_p=float(mean_p),
         )
@@ -164,13 +166,12 @@ class Adaptive(Method):
             weights[tuple(best.edges.T)] = model.distribution.weights(own)
             weights = (weights + weights.T) * (weights + weights.T > strong)
             best = reshape(best, weights, self.settings.lambda0, narrow=True)
-        return [self._directed(best)]
+        return [best]
 
     def _peak(self, found: Subnetwork, p_value: float) -> Subnetwork:
         """Make a subnetwork stand for the widespread effect that is strongest there."""
         if not self.problem.connectomes.chosen.all():
-            found = self._directed(replace(found, edges=self.sets.every_edge(), roles={}))
-            found = replace(found, shape=CHOSEN)
+            found = replace(found, edges=self.sets.every_edge(), shape=CHOSEN, roles={})
         statistic = float(self.set_tests.families.max())
         return replace(found, statistic=statistic, p_value=p_value, p_alone=found.p_value)
 
