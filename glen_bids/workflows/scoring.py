@@ -39,8 +39,10 @@ def score_matrices(
     if analysis.study.fisher_z:  # The analysis was given r, whatever it made of it.
         scorer = replace(scorer, beyond_one=True)
     screened = screen_matrices(edges, "other")
-    scores = scorer(screened.edges, stack.kind, workers)
-    scores[list(screened.unusable)] = np.nan
+    # A broken matrix must have no say in what the others are taken for.
+    usable = np.setdiff1d(np.arange(len(edges)), list(screened.unusable))
+    scores = np.full((len(edges), scorer.weights.shape[0]), np.nan)
+    scores[usable] = scorer(screened.edges[usable], stack.kind, workers)
     return scores, stack.scans.filter(SCAN_COLUMNS)
 
 

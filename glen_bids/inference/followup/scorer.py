@@ -6,11 +6,16 @@ import numpy as np
 from scipy import sparse
 
 from glen_bids.arrays import Array
+from glen_bids.errors import InputError
+from glen_bids.inference.edges.kinds import are_counts
 from glen_bids.inference.edges.transform import Recipe, Transform, fit_centre
 from glen_bids.inference.followup.crossfit import contrast_of, edge_weights
 from glen_bids.inference.method import Method
 from glen_bids.inference.results import Subnetwork
 from glen_bids.workers import Workers
+
+_MAX_Z = 19
+"""Fisher's z of the largest number below 1 is 18.7."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,11 @@ class Scorer:
         """
         transform = self.transform
         if transform.kind != "other":
+            if are_counts(edges) or np.fmax.reduce(edges, axis=None) > _MAX_Z:
+                raise InputError(
+                    "The analysis was of correlations, and these values are something else. "
+                    "Score matrices that were made as the analysed ones were."
+                )
             usual = "correlation" if self.beyond_one else transform.kind
             transform = replace(
                 transform, kind=kind or ("fisher-z" if _exceeds_one(edges) else usual)
