@@ -183,7 +183,7 @@ class Stored:
             local_fdr=self._needed("localfdr"),
             subnetwork_fdr=self._needed("subnetworkfdr"),
             n_missing=(np.zeros((n_nodes, n_nodes)) if missing is None else missing).astype(int),
-            p_corrected=self._matrix("pcorrected"),
+            p_corrected=self._corrected(found),
             effect=self._matrix("effect"),
             motion_map=self._matrix("qcfc"),
             group_means={
@@ -211,6 +211,15 @@ class Stored:
         path = self.file(f"stat-{stat}_relmat.tsv")
         return _read_matrix(path) if path.exists() else None
 
+    def _corrected(self, found: list[Subnetwork]) -> Array | None:
+        """Return the corrected values. Format 1 has only those of the subnetworks' edges."""
+        matrix, edges = self._matrix("pcorrected"), self.table("edges")
+        if matrix is None and found and "p_corrected" in edges:
+            matrix = np.full((len(self.sidecar["Regions"]),) * 2, np.nan)
+            first, second = np.vstack([each.edges for each in found]).T
+            matrix[first, second] = matrix[second, first] = edges["p_corrected"]
+        return matrix
+
     def _needed(self, stat: str) -> Array:
         require(path := self.file(f"stat-{stat}_relmat.tsv"))
         return _read_matrix(path)
@@ -235,7 +244,8 @@ class Stored:
                 text = values.astype(str)
                 table[name] = pd.Categorical(text, factors.get(name, sorted(text.unique())))
         excluded = {int(row): why for row, why in sidecar.get("RowsLeftOut", {}).items()}
-        people = scores[ID] if ID in scores else pd.Series(range(len(scores)))
+        rows = np.setdiff1d(np.arange(len(scores) + len(excluded)), list(excluded))
+        people = scores[ID] if ID in scores else pd.Series(rows)
         blocks = [name for name in table if name == f"C({sidecar['Settings'].get('blocks')})"]
         varies = term in table and table[term].groupby(people).nunique().max() > 1
         return Comparison(
@@ -244,7 +254,7 @@ class Stored:
             covariates=tuple(sidecar["Covariates"]),
             table=table,
             columns=self.table("design", True).drop(columns=_ROW_NAMES, errors="ignore"),
-            rows=np.setdiff1d(np.arange(len(scores) + len(excluded)), list(excluded)),
+            rows=rows,
             excluded=excluded,
             people=people,
             n_people=sidecar["People"],
