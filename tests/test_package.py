@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,18 @@ def test_imports_point_down(part):
         assert not {name.split(".")[0] for name in names} & {"pathlib", "nibabel", "nilearn"}
         assert "names" not in ours
         assert all(".atlas.join" in name for name in names if name.startswith("glen_bids.atlas"))
+
+
+def test_no_module_is_in_an_import_cycle():
+    files = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+        for path in ROOT.glob("glen_bids/**/[!_]*.py")
+    }
+    graph = {
+        module: {part for name in imported(path) for part in (name, name.rpartition(".")[0])}
+        for module, path in files.items()
+    }
+    assert set(TopologicalSorter(graph).static_order()) >= set(files)
 
 
 @pytest.mark.parametrize("module", ["bids_app", "tools"])
