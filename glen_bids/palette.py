@@ -2,6 +2,7 @@
 
 DIRECTIONS = {1: "#D55E00", -1: "#0072B2", 0: "#CC79A7"}
 """Higher, lower, and no direction."""
+INK = "#1A1A1A"
 NEUTRAL = "#6B6B6B"
 FAINT = "#D9D9D9"
 

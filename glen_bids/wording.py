@@ -102,7 +102,23 @@ def means_text(means: pd.Series, design: Comparison, kind: str) -> str:
     return text
 
 
+def measure_name(measure: str, paired: bool = False) -> str:
+    """Name a measure of effect size."""
+    return "paired d_z" if paired and measure == "d" else _MEASURES.get(measure, measure)
+
+
+def number_text(value: float) -> str:
+    """Format a number to three significant digits, or as a whole one, and never with an exponent.
+
+    >>> number_text(14217.3), number_text(0.000123456), number_text(2.0)
+    ('14,217', '0.000123', '2')
+    """
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    return np.format_float_positional(round(value, 9) + 0, 3, False, False, "-")
+
+
 def effect_text(effect: Effect, paired: bool = False) -> str:
     """Format an effect size with its interval."""
-    name = "paired d_z" if paired and effect.measure == "d" else _MEASURES[effect.measure]
+    name = measure_name(effect.measure, paired)
     return f"{name} = {effect.estimate:z.2f}, 95% CI {effect.low:z.2f} to {effect.high:z.2f}"

@@ -31,13 +31,17 @@ class Hemisphere:
     sulci: Array
 
 
+def nilearn_file(name: str) -> Path:
+    """Return the path of data that ships with nilearn, whose import takes over a second."""
+    spec = find_spec("nilearn")
+    assert spec is not None
+    return Path(str(spec.origin)).parent / name
+
+
 @cache
 def fsaverage() -> dict[str, Hemisphere]:
     """Load the fsaverage5 meshes that ship with nilearn."""
-    # They are opened by path, as importing nilearn takes over a second.
-    spec = find_spec("nilearn")
-    assert spec is not None
-    folder = Path(str(spec.origin)).parent / "datasets/data/fsaverage5"
+    folder = nilearn_file("datasets/data/fsaverage5")
 
     def read(name: str, part: str) -> Any:
         image: Any = nib.load(folder / f"{name}_{part}.gii.gz")

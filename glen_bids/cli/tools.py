@@ -134,6 +134,15 @@ def _power(values: Values) -> int:
     return 0
 
 
+def _summarise(values: Values) -> int:
+    """Set all the analyses in an output folder side by side, as a table and a page."""
+    from glen_bids.workflows.summarise import run_summarise
+
+    summary = run_summarise(values["out"])
+    print(*summary.lines, f"Table: {summary.table}", f"Page: {summary.page}", sep="\n")
+    return 0
+
+
 def _study(values: Values, workers: "Workers") -> "Study":
     from glen_bids.workflows.studies import from_matrices
     from glen_bids.writers.dataset import check_output
@@ -172,6 +181,7 @@ TOOLS = {
         _STUDY | _OUT,
         (Planning, *commands.ANALYSIS[:-1], data.MatrixOptions, data.AtlasOptions),
     ),
+    "summarise": Tool(_summarise, {"out": "An output folder with finished analyses."}),
 }
 
 

@@ -3,13 +3,14 @@
 import base64
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from glen_bids import __version__
 
+_MEDIA = {"png": "image/png", "svg": "image/svg+xml", "pdf": "application/pdf"}
 _TEMPLATES = Environment(
     loader=PackageLoader("glen_bids.report"),
-    autoescape=select_autoescape(disabled_extensions=["txt"], default=True),
+    autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -18,9 +19,9 @@ _TEMPLATES = Environment(
 
 def render(template: str, **values: Any) -> str:
     """Return a filled-in template."""
-    return _TEMPLATES.get_template(template).render(version=__version__, **values)
+    return _TEMPLATES.get_template(template).render(version=__version__, inline=inline, **values)
 
 
 def inline(content: bytes, kind: str) -> str:
-    """Return an image as an address that needs no file or network."""
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    """Return a png, svg or pdf file as an address that needs no file or network."""
+    return f"data:{_MEDIA[kind]};base64,{base64.b64encode(content).decode()}"

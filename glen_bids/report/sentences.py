@@ -203,7 +203,7 @@ def systems(result: Analysis) -> list[str]:
     rows = passed.nlargest(_NAMED, "statistic").itertuples()
     names = [f"{pair_text(r.network_1, r.network_2)} (p = {p_text(r.p_value)})" for r in rows]
     count = f"{len(passed)} of {len(result.systems)} pairs of brain systems"
-    return [_showing(count, names, len(passed)) or "No pair of systems shows it alone."]
+    return [_showing(count, names, len(passed)) or "No pair of systems shows the effect alone."]
 
 
 def regions(result: Analysis) -> list[str]:
@@ -214,7 +214,7 @@ def regions(result: Analysis) -> list[str]:
     names = list(map(str, passed.nlargest(_NAMED, "statistic")["name"]))
     count = f"{len(passed)} of {result.regions['p_value'].notna().sum()} regions"
     named = [_regions_text(names)] if names else []
-    return [_showing(count, named, len(passed)) or "No single region shows it alone."]
+    return [_showing(count, named, len(passed)) or "No single region shows the effect alone."]
 
 
 def contrasts(result: Analysis) -> list[str]:
@@ -225,6 +225,9 @@ def contrasts(result: Analysis) -> list[str]:
             f"significantly (p = {p_text(row.p_value)})"
             for row in result.contrasts.itertuples()
         ]
+        if result.contrasts["significant"].all():
+            largest = p_text(result.contrasts["p_value"].max())
+            pairs = [f"all {len(pairs)} differ significantly (largest p = {largest})"]
         return [f"Of the pairs of groups, corrected together: {'; '.join(pairs)}."]
     if result.extent != "none" and len(result.design.levels) > MAX_GROUPS:
         return ["The groups are too many to test every pair; compare names two of them."]
@@ -245,7 +248,7 @@ def pair_text(first: str, second: str) -> str:
 
 def _showing(count: str, names: list[str], total: int) -> str:
     link = ", most clearly " if total > _NAMED else ": "
-    return f"After correction, it shows in {count}{link}{joined(names)}." if names else ""
+    return f"After correction, the effect shows in {count}{link}{joined(names)}." if names else ""
 
 
 def global_effect(result: Analysis) -> str:
@@ -290,12 +293,16 @@ def _prediction_text(found: Prediction) -> str:
 
 def gaps(result: Analysis) -> list[str]:
     """Count the people, regions and edges that were left out or filled in."""
-    lines, reasons = [], result.exclusions["reason"].astype(str)
-    if len(reasons):
-        kinds = count_reasons(reasons)
-        parts = [f"{count} ({reason})" for reason, count in kinds.items()]
-        total = len(reasons) + len(result.design.rows)
-        lines.append(f"Left out {len(reasons)} of {total}: {joined(parts)}.")
+    if not len(reasons := result.exclusions["reason"]):
+        return missing(result)
+    parts = [f"{count} ({reason})" for reason, count in count_reasons(reasons).items()]
+    total = len(reasons) + len(result.design.rows)
+    return [f"Left out {len(reasons)} of {total}: {joined(parts)}.", *missing(result)]
+
+
+def missing(result: Analysis) -> list[str]:
+    """Count the regions and edges that were left out or filled in."""
+    lines = []
     if len(result.left_out_regions):
         names = [result.atlas.names[node] for node in result.left_out_regions]
         names = [*names[:6], f"{len(names) - 6} more"] if len(names) > 7 else names

@@ -93,7 +93,11 @@ def from_derivatives(
         fisher_z=True,
         identity=settings | (given if any(reasons) else {}) | choices,
         task=names.label(" ".join(tasks)) if tasks else None,
-        origin=made | {"Selection": selection.record() | {"atlas": first.get("atlas", "custom")}},
+        origin=made
+        | {
+            "Limits": given,
+            "Selection": selection.record() | {"atlas": first.get("atlas", "custom")},
+        },
         notes=[_describe(first, fitted, made), *read.notes, *fitted.notes, *joined.notes],
         kind="fisher-z" if selection.connectivity == "pearson" else "other",
         shrunk=read.shrunk,
