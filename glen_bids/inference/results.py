@@ -94,11 +94,14 @@ class Subnetwork:
         """Node positions from 0, in order."""
         return np.unique(self.edges)
 
+    def strengths(self, t: Array) -> Array:
+        """Return the (nodes,) sums of squares of an (n, n) map over each node's edges in it."""
+        squares = np.nan_to_num(t[*self.edges.T]) ** 2
+        return np.bincount(self.edges.ravel(), np.repeat(squares, 2))[self.nodes]
+
     def leaders(self, t: Array) -> Array:
         """Return its nodes, led by those whose edges in it have the most t^2 of an (n, n) map."""
-        squares = np.nan_to_num(t[*self.edges.T]) ** 2
-        strength = np.bincount(self.edges.ravel(), np.repeat(squares, 2))[self.nodes]
-        return self.nodes[np.argsort(-strength, kind="stable")]
+        return self.nodes[np.argsort(-self.strengths(t), kind="stable")]
 
     def network_shares(self, regions: pd.DataFrame) -> pd.Series:
         """Return each network's share of its nodes, from the largest, and ties by name."""

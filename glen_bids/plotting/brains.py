@@ -23,7 +23,7 @@ from glen_bids.atlas.regions import Atlas
 from glen_bids.errors import InputError
 from glen_bids.inference.results import Subnetwork
 from glen_bids.plotting.canvas import DPI, LINE, WIDTH, Box, Panel, compose, depths, widest
-from glen_bids.plotting.subnetworks import AtlasLike, Drawn, pick, resolve, strengths, write_legend
+from glen_bids.plotting.subnetworks import AtlasLike, Drawn, pick, resolve, write_legend
 
 _GLASS = {
     "side": ([1, 2], (0.38, 0.38), (-108, -70), "PA"),
@@ -70,7 +70,7 @@ def glass_panel(result: Analysis, found: Subnetwork, atlas: Atlas) -> Panel:
     """Show a subnetwork from three sides."""
     if (points := atlas.coordinates) is None:
         raise InputError(f"The atlas {atlas.name} has no coordinates. Give one that has as atlas.")
-    drawn, strength = Drawn.of(result, found), strengths(result, found)
+    drawn, strength = Drawn.of(result, found), found.strengths(result.t)
     deep = atlas.regions["name"].str.contains("|".join(NOT_CORTEX.values()), case=False)
     deep |= atlas.regions.reindex(columns=["network"])["network"].isin(list(NOT_CORTEX))
     markers = np.where(deep.to_numpy()[found.nodes], "s", "o")
@@ -92,13 +92,13 @@ def glass_panel(result: Analysis, found: Subnetwork, atlas: Atlas) -> Panel:
             axes.add_collection(lines, autolim=False)
             for marker in np.unique(markers):
                 sizes = 5 + 21 * strength[markers == marker] / (strength.max() or 1)
-                where = flat[found.nodes[markers == marker]].T
-                axes.scatter(*where, sizes, palette.INK, marker=marker, ec="w", lw=0.4, zorder=3)
+                x, y = flat[found.nodes[markers == marker]].T
+                axes.scatter(x, y, sizes, palette.INK, marker=marker, ec="w", lw=0.4, zorder=3)
             corners = np.vstack([*(path.vertices for path in paths), flat[found.nodes]])
             low, high = np.nanmin(corners, axis=0) - 4, np.nanmax(corners, axis=0) + 4
             axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-            for x, letter in enumerate(ends):
-                axes.text(x, 0.9, letter, ha="center", transform=axes.transAxes)
+            for side, letter in enumerate(ends):
+                axes.text(side, 0.9, letter, ha="center", transform=axes.transAxes)
         write_legend(box, legend, columns)
 
     caption = (
@@ -128,10 +128,10 @@ def _outline(view: str) -> tuple[list[Path], list[str], list[float]]:
 
 def surface_panel(result: Analysis, found: Subnetwork, atlas: Atlas) -> Panel:
     """Paint a subnetwork's regions by their strength."""
-    statistic = "t\N{SUPERSCRIPT TWO}" if result.design.rank == 1 else "F"
+    statistic = ("t" if result.design.rank == 1 else "F") + "\N{SUPERSCRIPT TWO}"
     caption = f"Its regions on the inflated cortex, by the sum of {statistic} over their edges."
     words = "Regions of the subnetwork", caption, f"Sum of {statistic}"
-    return _painted(atlas, found.nodes, strengths(result, found), found.direction, words)
+    return _painted(atlas, found.nodes, found.strengths(result.t), found.direction, words)
 
 
 def significant_regions(result: Analysis) -> Array:

@@ -25,8 +25,8 @@ def plot_circle(result: Analysis, subnetwork: int = 0, atlas: AtlasLike = None) 
 
 def circle_panel(result: Analysis, found: Subnetwork, atlas: Atlas) -> Panel:
     """Name as many regions as there is room for, those with most drawn edges first."""
-    regions = atlas.regions.reset_index(drop=True).reindex(columns=["name", "network"])
-    groups = regions["network"].iloc[found.nodes].fillna("").astype(str).sort_values(kind="stable")
+    regions = atlas.regions.reset_index(drop=True).reindex(columns=["network"], fill_value="")
+    groups = regions["network"].iloc[found.nodes].astype(str).fillna("").sort_values(kind="stable")
     slots = np.arange(len(groups)) + pd.factorize(groups)[0]
     count = slots[-1] + 1 + (groups.nunique() > 1)
     angles = pd.Series(2 * np.pi * slots / count, groups.index)

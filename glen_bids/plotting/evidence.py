@@ -36,8 +36,8 @@ def null_panel(result: Analysis) -> Panel:
 
     def draw(box: Box) -> None:
         box = box.part(0, 0, box.width, min(box.height, 2.6))
-        labels = {"xlabel": "Largest statistic", "ylabel": "Rearrangements"}
-        axes = box.inset(0.6, 0.16, 0.15, 0.4).axes(**labels)
+        axes = box.inset(0.6, 0.16, 0.15, 0.4).axes()
+        axes.set(xlabel="Largest statistic", ylabel="Rearrangements")
         axes.stairs(*np.histogram(null, 40), fill=True, color=palette.rgb(palette.NEUTRAL, 0.5))
         gap, written = np.ptp([*null, *observed]) / 16, [np.inf]
         for number, each in enumerate(tested, 1):

@@ -61,7 +61,7 @@ def _all_edges(
     if not 1 < groups.nunique() <= _MOST_NAMES:
         few = len(groups) <= _MOST_NAMES and not all(name.isdigit() for name in atlas.names)
         groups = pd.Series(atlas.names if few else "", groups.index)
-    codes, found = pd.factorize(groups.fillna("other"), sort=groups.duplicated().any())
+    codes, found = pd.factorize(groups.astype(str).fillna("other"), sort=groups.duplicated().any())
     order, names = np.argsort(codes, kind="stable"), [shortened(each, 28) for each in found]
     ends = np.cumsum(np.bincount(codes))
     margin = widest(names) + 0.16 if len(names) > 1 else 0.5
@@ -175,4 +175,6 @@ def systems_panel(result: Analysis) -> Panel:
         if passed.any()
         else "No pair is significant after correction."
     )
+    if passed.any() and result.extent == "none":
+        caption += " With no effect overall, take it only as a lead."
     return Panel("Brain systems", caption, margin + side + 0.12, side + margin + _BAR + LINE, draw)

@@ -47,12 +47,6 @@ def pick(result: Analysis, subnetwork: int) -> Subnetwork:
     return result.subnetworks[subnetwork]
 
 
-def strengths(result: Analysis, found: Subnetwork) -> Array:
-    """Return the (nodes,) sums of t squared, or of F, over each region's edges in a subnetwork."""
-    sizes = np.nan_to_num(result.t[*found.edges.T]) ** (2 if result.design.rank == 1 else 1)
-    return np.bincount(found.edges.ravel(), np.repeat(sizes, 2))[found.nodes]
-
-
 @dataclass(frozen=True)
 class Drawn:
     """The (k, 2) edges that are shown of a subnetwork, the strongest last, and their (k,) signs."""

@@ -10,13 +10,11 @@ def answers(result: Analysis) -> dict[str, list[str]]:
     if result.recipe is None:  # The first format has no overall test, only its own summary.
         return {"What was found?": sentences.describe(result)}
     verdict, *extent = sentences.answer(result)
+    places = sentences.systems(result) or sentences.regions(result)
     asked = {
         "Is there an effect?": [verdict, sentences.comparison(result.design)],
         "Is it focal or widespread?": extent,
-        "Where is it?": [
-            *_leading(result),
-            *(sentences.systems(result) or sentences.regions(result)),
-        ],
+        "Where is it?": [*_leading(result), *places],
         "How large is it?": _size(result),
         "Which groups differ?": sentences.contrasts(result),
     }
@@ -26,7 +24,7 @@ def answers(result: Analysis) -> dict[str, list[str]]:
             sentences.global_effect(result),
         ]
         asked["Does that rule one out?"] = [
-            "No: a study of this size may miss an effect. glen power estimates the size needed."
+            "No: a study of this size may miss one. The command glen power plans a larger one."
         ]
     return {question: lines for question, lines in asked.items() if lines}
 

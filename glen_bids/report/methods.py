@@ -15,7 +15,7 @@ from glen_bids.connectome.regions import MIN_COVERAGE
 from glen_bids.connectome.strategies import GLOBAL_SIGNAL, SHORTEST_STRETCH, STRATEGIES
 from glen_bids.inference.edges.model import MIN_PRESENT
 from glen_bids.inference.edges.transform import Recipe
-from glen_bids.inference.followup.crossfit import FOLDS
+from glen_bids.inference.followup.evaluation import EFFECT_FOLDS
 from glen_bids.options.methods import METHODS
 from glen_bids.report import sentences
 from glen_bids.wording import counted, joined, level_names, term_text
@@ -221,10 +221,10 @@ def _null(result: Analysis) -> list[str]:
 def _follow_up(result: Analysis) -> list[str]:
     lines = []
     if any(each.effect for each in result.significant):
-        folds = min(FOLDS, result.design.n_people)
         lines.append(
-            f"Effect sizes were measured in held-out people by {folds}-fold cross-fitting, and "
-            f"stability in {result.settings.n_resamples} bootstrap samples of people."
+            f"Effect sizes were measured in held-out people by cross-fitting in up to "
+            f"{EFFECT_FOLDS} folds, and stability in "
+            f"{result.settings.n_resamples} bootstrap samples of people."
         )
     if len(result.sites):
         block = term_text(result.settings.blocks or "block")

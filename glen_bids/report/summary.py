@@ -59,7 +59,7 @@ def page(
     shown = with_intervals(table).assign(analysis=links)
     tested = table.reindex(columns=["term", "extent"]).dropna()
     counts = [
-        f"{term_text(term)}: an effect in {(own != 'none').sum()} of {len(own)}"
+        f"An effect of {term_text(term)} was found in {(own != 'none').sum()} of {len(own)}."
         for term, own in tested.groupby("term", sort=False)["extent"]
     ]
     located = shown[shown.reindex(columns=["n_edges"])["n_edges"].notna()]

@@ -13,7 +13,6 @@ from glen_bids.analysis import Analysis
 from glen_bids.inference.results import MAX_SUBNETWORKS, tabulate
 from glen_bids.options.methods import METHODS
 from glen_bids.plotting.evidence import effects_of
-from glen_bids.plotting.subnetworks import strengths
 from glen_bids.report.sentences import pair_text
 from glen_bids.writers.columns import BY_TABLE, MEANINGS
 from glen_bids.writers.tables import region_table
@@ -33,7 +32,7 @@ _HEADINGS = {
 _MEANINGS = MEANINGS | {
     "direction": "Which way connectivity goes",
     "shape": "How the edges are laid out: in a community, for one, all the regions are joined",
-    "strength": "The sum of t squared, or of F, over those edges",
+    "strength": "The sum of the squares of t, or of F, over those edges",
     "significant": "Whether p is at most alpha",
     "effect_size": "The standardised effect in held-out people, with its 95% interval",
     "holds": "Whether at least half of the effect is left; blank where that says nothing",
@@ -98,8 +97,8 @@ def with_intervals(table: pd.DataFrame, paired: bool = False) -> pd.DataFrame:
     def text(row: Any) -> str | None:
         if pd.isna(row.effect_size):
             return None
-        size = f"{wording.measure_name(row.effect_measure, paired)} = {row.effect_size:.2f}"
-        interval = f" ({row.effect_low:.2f} to {row.effect_high:.2f})"
+        size = f"{wording.measure_name(row.effect_measure, paired)} = {row.effect_size:z.2f}"
+        interval = f" ({row.effect_low:z.2f} to {row.effect_high:z.2f})"
         return size + ("" if pd.isna(row.effect_low) else interval)
 
     parts = ["effect_low", "effect_high", "effect_measure", "effect_naive"]
@@ -123,7 +122,7 @@ def members(result: Analysis, position: int) -> Table:
     table = region_table([result.subnetworks[position]], result.atlas)
     table = table.filter(["index", "name", "network", "x", "y", "z", "degree", "role", "stability"])
     table = table.round(dict.fromkeys("xyz", 0))
-    table["strength"] = strengths(result, result.subnetworks[position])
+    table["strength"] = result.subnetworks[position].strengths(result.t)
     return Table.of(table.sort_values("strength", ascending=False, kind="stable"))
 
 

@@ -79,7 +79,7 @@ def _finding(stored: Stored, result: Analysis | None, folder: Path) -> dict[str,
         row |= finding_row(result)
         for first in result.significant[:1]:
             row["direction_in_words"] = wording.direction(result.design, first.direction)
-            row |= named_subnetworks([first], result.atlas).iloc[0].to_dict()
+            row |= named_subnetworks([first], result.atlas, result.t).iloc[0].to_dict()
             row["fails"] = ", ".join(first.doubts) or None
     linked = report if report.exists() else stored.path
     return row | {"link": linked.relative_to(folder).as_posix()}
@@ -93,7 +93,7 @@ def _choices(stored: Stored, result: Analysis | None) -> dict[str, str]:
         own = METHODS[result.settings.method].options
         others = {name for entry in METHODS.values() for name in entry.options} - set(own)
         choices = {k: v for k, v in asdict(result.settings).items() if k not in others}
-        choices["covariates"] = ", ".join(result.design.covariates)
+        choices["covariates"] = [wording.term_text(each) for each in result.design.covariates]
     if extraction := sidecar.get("ParticipantSettings"):
         # An option that an earlier release lacked had no effect there.
         choices = asdict(Extraction()) | asdict(Limits()) | extraction | choices

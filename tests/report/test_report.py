@@ -1,56 +1,72 @@
+"""What the page says, for designs and inputs of each kind."""
+
+import html
+import re
+from dataclasses import replace
+
+import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
-from datasets import aal, only, read, tool
-from matplotlib.figure import Figure
-from simulate import clique, plant, run, study
+from datasets import app, only, read, tiny_atlas, tiny_run
+from simulate import clique, people, run, study
 
-from glen_bids import plotting
-
-OPTIONS = "--n-permutations 99 --n-resamples 2"
-
-
-def report(tmp_path, matrices, table, *flags):
-    np.save(tmp_path / "m.npy", matrices)
-    table.to_csv(tmp_path / "p.csv", index=False)
-    assert (
-        tool("test", tmp_path / "m.npy", tmp_path / "p.csv", tmp_path / "out", OPTIONS, *flags) == 0
-    )
-    return only(tmp_path, "*_report.html").read_text()
+import glen_bids
+from glen_bids.report import figures, tables
+from glen_bids.report.page import report_files
+from glen_bids.writers.place import Place
 
 
-@pytest.mark.parametrize(
-    ("flags", "words"),
-    [
-        ("--model group --method fdr", "false discovery rate"),
-        ("--model group --method paper --tune", "chosen by likelihood"),
-        ("--model site --method nbs", "No subnetwork is significant"),
-        ("--model 'group * age' --test group:age --method tfnbs", "threshold-free"),
-        ("--model 1 --method maxt", "against zero"),
-    ],
-)
-def test_without_coordinates_or_motion(tmp_path, flags, words):
-    page = report(tmp_path, *study(), flags)
-    assert words in page
-    assert "Head motion is not known" in page
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Choose the figures and write their captions, but skip the drawing."""
+    monkeypatch.setattr(figures.canvas, "compose", lambda panels: figures.canvas.Figure())
+    for name in ("as_svg", "as_pdf"):
+        monkeypatch.setattr(figures.canvas, name, lambda figure: b"")
+
+
+def page_of(result, folder):
+    place = Place(folder, "m", None, "custom")
+    return report_files(result, place)[place.file("report.html")].decode()
+
+
+def text_of(page):
+    shown = re.sub(r"<(script|style)>.*?</\1>|<[^>]*>", " ", page, flags=re.DOTALL)
+    return " ".join(html.unescape(shown).split())
+
+
+def figures_in(page):
+    return set(re.findall(r'<figure id="(\w+)"', page))
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_only_what_was_run_is_shown(tmp_path):
+    page = page_of(run(*study(), method="fdr"), tmp_path)
+    text = text_of(page)
+    assert figures_in(page) & {"overview", "null", "motion", "coverage"} == {"overview"}
     assert "<canvas" not in page
+    for absent in ("null distribution", "tability", "Left out, and why", "To repeat"):
+        assert absent not in text
+    for present in ("lower in patient than in control", "Head motion is not known", "overstates"):
+        assert present in text
 
 
-def test_subnetworks_that_share_regions_and_lie_deep(tmp_path):
-    matrices, table = study(edges=clique(range(70, 80)), n_nodes=90)
-    matrices = plant(matrices, clique([*range(8), 70]), 1.5 * (table["group"] == "patient"))
-    page = report(tmp_path, matrices, table, "--model group --atlas AAL90")
-    assert "Not on the surface: Caudate_L" in page
-    assert len(list(tmp_path.glob("**/*seg-subnetwork[12]_*.nii.gz"))) == 2
+@pytest.mark.usefixtures("undrawn")
+def test_a_null_result_asks_no_further(tmp_path):
+    text = text_of(page_of(run(*study(d=0), "site", method="nbs"), tmp_path))
+    assert "Connectivity is not significantly related to site" in text
+    assert not re.search("Where is it|How large is it|Will it hold", text)
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_more_than_ten_subnetworks(tmp_path):
     edges = set().union(*(clique(range(k, k + 4)) for k in range(0, 48, 4)))
-    page = report(tmp_path, *study(edges=edges, d=4, n_nodes=60), "--model group --method maxt")
-    assert page.count("<h2>Subnetwork") == 10
-    assert "more are listed in the tables" in page
+    page = page_of(run(*study(edges=edges, d=4, n_nodes=60), method="maxt"), tmp_path)
+    assert page.count('<details class="subnetwork">') == 10
+    assert "2 more are listed in the tables" in page
 
 
-def test_users_text_stays_text(tmp_path):
+def test_users_text_stays_text_and_a_rerun_is_the_same(tmp_path):
     names = [
         "<script>alert(1)</script>",
         "=1+1",
@@ -58,25 +74,83 @@ def test_users_text_stays_text(tmp_path):
         "@SUM(A1)",
         *map("r{}".format, range(26)),
     ]
-    (tmp_path / "names.txt").write_text("\n".join(names))
+    atlas = pd.DataFrame({"name": names, "network": ["<i>$\\a{$", "b", "c"] * 10})
     matrices, table = study()
-    table["group"] = table["group"].replace({"patient": "<b>ill</b>"})
-    page = report(tmp_path, matrices, table, "--model group --labels", tmp_path / "names.txt")
-    assert "<script>alert" not in page
-    assert "<b>ill" not in page
-    assert "&lt;b&gt;ill" in page
-    assert read(tmp_path, "*_regions.tsv")["name"][[1, 3]].tolist() == ["'=1+1", "'@SUM(A1)"]
-    assert "<b>" not in run(matrices, table)._repr_html_()
+    table["group"] = table["group"].replace({"patient": "x<b>$\\ill{$</b>"})
+    result = run(matrices, table, atlas=atlas, method="maxt")
+    folder = result.save(tmp_path)
+    page = only(folder, "*_report.html").read_text()
+    assert not re.search("<script>alert|<b>|<i>", page)
+    assert "&lt;b&gt;$\\ill{$" in page
+    assert "$\\bad{$" in only(folder, "*circle1*.svg").read_text()
+    assert read(folder, "*_regions.tsv")["name"][[1, 3]].tolist() == ["'=1+1", "'@SUM(A1)"]
+    assert "<b>" not in result._repr_html_()
+    for name, drawing in figures.draw_figures(result).items():
+        for kind, content in drawing.formats.items():
+            assert only(folder, f"*-{name}_figure.{kind}").read_bytes() == content
 
 
-def test_every_figure_is_a_function():
-    matrices, table = study(n_nodes=90)
-    result, per_person = run(matrices, table), np.linspace(0.1, 1, 40)
-    extra = {
-        "plot_motion": (matrices, per_person, aal().coordinates),
-        "plot_coverage": (per_person, per_person),
-    }
-    for name in plotting.__all__:
-        assert isinstance(getattr(plotting, name)(result, *extra.get(name, ())), Figure)
-    drawn = plotting.plot_scores(result).axes[0].collections[0].get_offsets()[:, 1]
-    assert np.asarray(drawn) == pytest.approx(result.significant[0].scores[:20])
+@pytest.mark.usefixtures("undrawn")
+def test_a_result_that_was_read_back(tmp_path):
+    matrices, table = study()
+    table["mean_fd"] = np.random.default_rng(0).uniform(0.1, 0.3, 40)
+    result = run(matrices, table, blocks="site", n_resamples=2)
+    loaded = glen_bids.load(result.save(tmp_path, no_report=True))
+    before, after = (page_of(each, tmp_path) for each in (result, loaded))
+    assert figures_in(after) == figures_in(before) >= {"motion", "null"}
+    assert text_of(after).split("Methods and how")[1] == text_of(before).split("Methods and how")[1]
+    # The first format has no recipe, and its default method was another.
+    text = text_of(page_of(replace(loaded, recipe=None, regions=pd.DataFrame()), tmp_path))
+    assert "An earlier release" in text
+    assert "Archakov" not in text
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_the_flow_counts_everyone_and_links_to_their_pages(tmp_path):
+    source, out, table = tmp_path / "in", tmp_path / "out", people(20)
+
+    def cut(image):
+        values = image.get_fdata()
+        values[10:] = 0
+        return nib.Nifti1Image(values, image.affine)
+
+    for k, name in enumerate(table["participant_id"][:-1]):
+        path = tiny_run(source, f"{name}_task-rest", **({"spoil": cut} if k == 10 else {}))
+        confounds = only(path.parent, "*confounds*.tsv")
+        moved = read(path.parent, "*confounds*.tsv").assign(
+            framewise_displacement=0.9 if k < 5 else 0.1 + k / 1000
+        )
+        moved.to_csv(confounds, sep="\t", index=False)
+    table.loc[[6, 15], "age"] = np.nan
+    table.to_csv(source / "participants.tsv", sep="\t", index=False, na_rep="n/a")
+    common = ["--atlas", tiny_atlas(tmp_path), "--nprocs 1"]
+    assert app(source, out, "participant --atlas-space MNI152NLin6Asym", *common) == 0
+    model = "--model group+age --method maxt --n-permutations 19 --n-resamples 0 --max-mean-fd 0.4"
+    assert app(source, out, "group", model, *common) == 0
+
+    report = only(out, "*_report.html")
+    page = report.read_text()
+    text = text_of(page)
+    assert re.search("20 found → 8 left out .*too much motion: 5.* → 12 analysed", text)
+    assert "displacement was above 0.4 mm" in text
+    flagged = page.split('id="flagged"')[1].split("</table>")[0]
+    back = report.relative_to(out).as_posix()
+    assert re.findall('href="(.*?)"', flagged) == [f"../../sub-11.html#{back}"]
+    assert "region6" in flagged
+    assert f'href="../../sub-01.html#{back}"' in page
+
+
+def test_cells_read_as_words_and_plain_numbers():
+    frame = pd.DataFrame(
+        {"statistic": [14217.3, 0.00004321], "holds": [True, None], "index": [1001, 2], "x": np.nan}
+    )
+    assert tables.Table.of(frame).rows == [["14,217", "yes", "1001"], ["0.0000432", "", "2"]]
+    assert tables.Table.of(pd.DataFrame({"n": range(tables.MOST_ROWS + 3)})).n_omitted == 3
+
+
+def test_the_sample_table_has_a_column_for_each_group():
+    matrices, table = study()
+    shown = tables.sample(run(matrices, table, "group + age", method="fdr"))
+    ages = table.groupby("group")["age"].agg(["mean", "std"])
+    assert shown.rows[0][:3] == ["n", "20", "20"]
+    assert shown.rows[1][:3] == ["age", *(f"{m:.3g} ({s:.3g})" for m, s in ages.to_numpy())]

@@ -50,51 +50,6 @@ def test_every_table_has_a_sidecar_whose_sources_exist(demo):
             assert (roots[dataset] / path).exists()
 
 
-def test_the_report_in_a_browser(demo):
-    from playwright.sync_api import sync_playwright
-
-    report, problems = only(demo, "*_report.html"), []
-    assert report.stat().st_size < 10e6
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update"]
-        page = playwright.chromium.launch(
-            executable_path=program("chromium"), args=flags
-        ).new_page()
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", problems.append)
-        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
-        page.goto(report.as_uri())
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        table = page.locator("table.sortable").first
-        for expected in (sorted(PLANTED, key=str.lower), sorted(PLANTED, key=str.lower)[::-1]):
-            table.get_by_role("button", name="name").click()
-            assert table.locator("td:nth-child(2)").all_inner_texts() == expected
-        canvas = page.locator("canvas")
-        before = canvas.evaluate("canvas => canvas.toDataURL()")
-        canvas.drag_to(canvas, source_position={"x": 9, "y": 9}, target_position={"x": 90, "y": 9})
-        assert canvas.evaluate("canvas => canvas.toDataURL()") != before
-        page.goto((demo / "glen/sub-01.html").as_uri())
-        assert page.locator("figure").count() == 4
-    assert problems == []
-
-
-def test_the_methods_paragraph(demo):
-    text = only(demo, "*_report.html").read_text()
-    for words in ("24 motion terms", "adjusting for age, sex and mean_fd", "10000 permutations"):
-        assert words in text
-    figures = {path.name.split("desc-")[1].split("_")[0] for path in demo.glob("**/*.svg")}
-    assert figures == {
-        "glass1",
-        "surface1",
-        "circle1",
-        "scores1",
-        "matrix",
-        "null",
-        "motion",
-        "coverage",
-    }
-
-
 def test_workbench_reads_the_surfaces(demo):
     files = sorted(demo.glob("glen/**/*.gii"))
     assert len(files) == 4

@@ -24,7 +24,7 @@ from glen_bids.inference.results import Prediction, Subnetwork
 from glen_bids.inference.scores import effect_size
 
 _MAX_BLOCKS = 100
-_FOLDS = 25
+EFFECT_FOLDS = 25
 """A finding made without a fold is a little worse than the real one, so the folds are small."""
 
 
@@ -61,8 +61,8 @@ def evaluate(method: Method, found: list[Subnetwork], checks: Checks) -> Evaluat
     if not found:
         return evaluation
 
-    count = max(1, settings.n_resamples // (2 * _FOLDS))
-    repeats = [Folds.of_people(design, rng, _FOLDS) for _ in range(count)]
+    count = max(1, settings.n_resamples // (2 * EFFECT_FOLDS))
+    repeats = [Folds.of_people(design, rng, EFFECT_FOLDS) for _ in range(count)]
     shared = method, found, (checks.bare or design).nuisance
     jobs = [*repeats, by_block] if by_block else repeats
     parts = method.problem.workers.map(_held_out, shared, jobs, "Effect sizes")
