@@ -18,7 +18,7 @@ from glen_bids.plotting import canvas
 from glen_bids.plotting.canvas import LINE, WIDTH, Box, Panel, compose, shortened, widest
 from glen_bids.plotting.subnetworks import AtlasLike, resolve
 
-_SIDE = 2.4
+_SIDE = 2.15
 _BAR = 0.52
 """The room for a colour bar under a heat map, in inches."""
 _MOST_NAMES = 40
@@ -175,6 +175,7 @@ def systems_panel(result: Analysis) -> Panel:
         if passed.any()
         else "No pair is significant after correction."
     )
+    caption += " Grey pairs were not tested." if np.isnan(effects).any() else ""
     if passed.any() and result.extent == "none":
         caption += " With no effect overall, take it only as a lead."
     return Panel("Brain systems", caption, margin + side + 0.12, side + margin + _BAR + LINE, draw)

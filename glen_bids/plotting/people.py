@@ -74,7 +74,9 @@ def people_panel(design: Comparison, values: Array, title: str, label: str, capt
         axes = box.inset(_LEFT, 0.04, 0.1, foot).axes(ylabel=label)
         if numbers.size:
             x = numbers.iloc[:, 0].to_numpy(float)
-            _trends(axes, x, values, {n: known & (codes == k) for k, n in enumerate(names)}, dots)
+            groups = {name: known & (codes == k) for k, name in enumerate(names)}
+            # A term of one number with several degrees of freedom is a spline.
+            _trends(axes, (x, values), groups, dots, 1 if grouped.size else min(design.rank, 3))
             axes.set_xlabel(plain(wording.term_text(numbers.columns[0])))
         else:
             # A person's scans share an offset, so that their lines do not cross by chance.
@@ -99,13 +101,20 @@ def people_panel(design: Comparison, values: Array, title: str, label: str, capt
     return Panel(title, caption, width, 2.0 + (0 if numbers.size else widest(names) / 2), draw)
 
 
-def _trends(axes: Axes, x: Array, y: Array, groups: dict[str, Array], dots: dict[str, Any]) -> None:
+def _trends(
+    axes: Axes,
+    points: tuple[Array, Array],
+    groups: dict[str, Array],
+    dots: dict[str, Any],
+    degree: int,
+) -> None:
+    x, y = points
     for k, (name, own) in enumerate(groups.items()):
         marker, dashes = "osv^D"[k % 5], ("-", "--", ":", "-.")[k % 4]
         axes.scatter(x[own], y[own], marker=marker, **dots)
-        if len(np.unique(x[own])) > 1:
-            fitted = np.polynomial.Polynomial.fit(x[own], y[own], 1).linspace(2)
+        if len(np.unique(x[own])) > degree:
+            fitted = np.polynomial.Polynomial.fit(x[own], y[own], degree).linspace(31)
             ends = marker if len(groups) > 1 else ""
-            axes.plot(*fitted, "k", ls=dashes, marker=ends, ms=3, label=plain(name))
+            axes.plot(*fitted, "k", ls=dashes, marker=ends, markevery=30, ms=3, label=plain(name))
     if len(groups) > 1 and axes.lines:
         axes.legend(loc="upper left", borderaxespad=0, labelspacing=0.2)

@@ -16,7 +16,7 @@ from glen_bids.report import summary
 from glen_bids.writers.dataset import check_output, provenance
 from glen_bids.writers.files import as_json, as_tsv
 from glen_bids.writers.record import Record
-from glen_bids.writers.tables import finding_row, named_subnetworks
+from glen_bids.writers.tables import finding_row, subnetwork_table
 
 _ALWAYS = ("model", "method", "atlas")
 """The choices that have a column even where all analyses agree on them."""
@@ -79,7 +79,9 @@ def _finding(stored: Stored, result: Analysis | None, folder: Path) -> dict[str,
         row |= finding_row(result)
         for first in result.significant[:1]:
             row["direction_in_words"] = wording.direction(result.design, first.direction)
-            row |= named_subnetworks([first], result.atlas, result.t).iloc[0].to_dict()
+            row |= (
+                subnetwork_table(result).filter(["networks", "leading_regions"]).iloc[0].to_dict()
+            )
             row["fails"] = ", ".join(first.doubts) or None
     linked = report if report.exists() else stored.path
     return row | {"link": linked.relative_to(folder).as_posix()}
