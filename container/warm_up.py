@@ -5,12 +5,15 @@ import pandas as pd
 
 import glen_bids
 import glen_bids.plotting
-from glen_bids.options.inference import METHODS
+from glen_bids.options.methods import METHODS
 
-noise = np.random.default_rng(0).normal(size=(40, 20, 20))
-matrices = noise + noise.mT
-matrices[20:, :8, :8] += 3
-people = pd.DataFrame({"group": np.repeat(["a", "b"], 20)})
-for method in METHODS:
-    glen_bids.glen(matrices, people, "group", method=method, n_permutations=99, n_resamples=1)
-glen_bids.detect(np.abs(matrices[-1]), organisation=True, n_permutations=9)
+signals = np.random.default_rng(0).normal(size=(42, 24, 100))
+signals[21:, :10] += signals[21:, :10].mean(axis=1, keepdims=True)
+matrices = np.array([np.corrcoef(each) for each in signals])
+people = pd.DataFrame({"two": np.repeat(["a", "b"], 21), "three": np.repeat(["a", "b", "c"], 14)})
+# A kernel is compiled for each type and layout of its arrays, and those differ in an F test.
+for term in people:
+    for method in METHODS:
+        glen_bids.glen(matrices, people, term, method=method, n_permutations=99, n_resamples=1)
+glen_bids.detect(np.abs(matrices[-1]), tune=True, organisation=True, n_permutations=9)
+glen_bids.find_subnetworks(np.abs(matrices[-1]))
