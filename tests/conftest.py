@@ -1,3 +1,4 @@
+import fcntl
 import os
 import socket
 from pathlib import Path
@@ -41,6 +42,13 @@ def data():
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo") / "demo"
-    assert tools.main(["demo", str(folder)]) == 0
-    return folder
+    """The demo's folder. The first worker that needs it makes it, and the others wait."""
+    base = tmp_path_factory.getbasetemp()
+    shared = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "shared"
+    shared.mkdir(exist_ok=True)
+    with (shared / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (shared / "made").exists():
+            assert tools.main(["demo", str(shared / "demo")]) == 0
+            (shared / "made").touch()
+    return shared / "demo"

@@ -7,6 +7,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
+from datasets import contents, matrix, write_run
 
 from glen_bids import __version__
 
@@ -76,14 +77,20 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
-    code = "import glen_bids.cli.tools as t; print(t.__file__); t.main(['demo', 'demo'])"
+    for source, packed in (("glen_bids", "glen_bids"), ("atlases", "glen_bids/atlases")):
+        files = contents(ROOT / source).items()
+        wanted = {name: held for name, held in files if "__pycache__" not in name}
+        assert contents(tmp_path / "site" / packed).items() >= wanted.items()
+    # One run needs the atlas and the page's templates, and no kernel has to be compiled again.
+    write_run(tmp_path / "in")
+    code = "import glen_bids as g; print(g.__file__); g.participant('in', 'out')"
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     printed = subprocess.check_output(
         [sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True
     )
     assert printed.startswith(str(tmp_path / "site"))
-    assert "21 regions, 210 edges" in printed
-    assert (tmp_path / "site/glen_bids/atlases/LICENSE").exists()
+    assert matrix(tmp_path / "out").shape == (90, 90)
+    assert (tmp_path / "out/sub-01.html").exists()
 
 
 @pytest.mark.parametrize("name", ["CITATION.cff", "Dockerfile", "CHANGELOG.md"])

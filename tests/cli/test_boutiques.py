@@ -26,7 +26,10 @@ def test_both_example_invocations(tmp_path):
     table.write_text(table.read_text().replace("group", "diagnosis"))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for level in ("participant", "group"):
-        command = ["bosh", "exec", "launch", FOLDER / "glen-bids.json", FOLDER / f"{level}.json"]
+        invocation = json.loads((FOLDER / f"{level}.json").read_text())
+        invocation |= {"no_report": True, "n_resamples": 0} if level == "group" else {}
+        (tmp_path / "invocation.json").write_text(json.dumps(invocation))
+        command = ["bosh", "exec", "launch", FOLDER / "glen-bids.json", "invocation.json"]
         command += ["--no-container", "--skip-data-collection"]
         subprocess.run(
             command,

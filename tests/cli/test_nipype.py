@@ -16,6 +16,7 @@ atlas = sys.argv[1]
 quick = dict(method="maxt", n_permutations=19, n_resamples=0, no_report=True)
 workflow = init_glen_wf("in", "out", model="group", no_motion_covariate=True, atlas=atlas, **quick)
 workflow.base_dir = "work"
+workflow.config["execution"]["poll_sleep_duration"] = 0.05
 workflow.run("MultiProc", {"n_procs": 2})
 """
 

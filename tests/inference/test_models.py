@@ -1,10 +1,12 @@
 """Formulas, tables and options as users give them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from simulate import run, study
 
-from glen_bids import InputError, glen
+from glen_bids import InputError, fit, glen
 from glen_bids.matrices import check_size
 
 MATRICES, TABLE = study(n_nodes=12, edges={(0, 1), (0, 2), (1, 2)})
@@ -109,3 +111,11 @@ def test_the_diagonal_is_ignored_and_the_input_untouched():
 def test_too_large(size, message):
     with pytest.raises(InputError, match=message):
         check_size(*size)
+
+
+def test_frames_in_step_with_the_term_are_mentioned_or_for_shrunk_matrices_refused():
+    table = TABLE.assign(n_frames_kept=np.repeat([100, 156], 20))
+    fitted = fit(MATRICES, table, "group", n_permutations=9, n_resamples=0)
+    assert "frames kept change in step" in fitted.describe().summary()
+    with pytest.raises(InputError, match="shrunk by an amount"):
+        replace(fitted, study=replace(fitted.study, shrunk=True)).describe()

@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -75,13 +74,22 @@ def test_permutations_on_a_cluster_that_loses_a_worker(cluster):
     pd.testing.assert_frame_equal(found.table(), expected.table())
 
 
-def test_eight_jobs_share_one_output_folder(local, tmp_path):
-    def job(number):
-        flags = ["participant", "--participant-label", f"{number:02d}"]
-        return subprocess.run([BIN / "glen-bids", local[0], tmp_path, *flags], capture_output=True)
+# The libraries are loaded before the fork, so that the jobs write at the same moment.
+JOBS = """
+import multiprocessing, sys
+import bids, nilearn.signal, glen_bids.workflows.participant
+from glen_bids.cli.bids_app import main
+def job(number):
+    sys.exit(main([*sys.argv[1:], "participant", "--participant-label", f"{number:02d}"]))
+jobs = [multiprocessing.get_context("fork").Process(target=job, args=[k]) for k in range(1, 9)]
+[each.start() for each in jobs], [each.join() for each in jobs]
+print("Statuses:", *(each.exitcode for each in jobs))
+"""
 
-    with ThreadPoolExecutor(8) as pool:
-        assert [each.returncode for each in pool.map(job, range(1, 9))] == [0] * 8
+
+def test_eight_jobs_share_one_output_folder(local, tmp_path):
+    printed = subprocess.check_output([sys.executable, "-c", JOBS, local[0], tmp_path], text=True)
+    assert printed.splitlines()[-1] == "Statuses:" + " 0" * 8
     assert contents(tmp_path) == local[1]
     assert app(local[0], tmp_path, "group --model group", QUICK) == 0
 
