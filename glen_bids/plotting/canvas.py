@@ -26,7 +26,7 @@ WIDTH = 7.2
 """Two columns of a journal, 183 mm, in inches."""
 DPI = 300
 FONT = 8
-"""The size of all text, in points."""
+"""The size of all text but titles, in points."""
 LINE = 1.15 * FONT / 72
 """The height of a line of text, in inches."""
 _HEADING = 0.24
@@ -128,7 +128,8 @@ def compose(panels: Sequence[Panel]) -> Figure:
             for panel in row:
                 box = Box(figure, left, sum(heights[:k]), panel.width * stretch, heights[k])
                 title = f"{next(letters, '')}  {panel.title}".strip()
-                box.text(0.04, _HEADING / 2, title, weight="bold")
+                # Bold titles would need a second font, which is slow to embed in a PDF.
+                box.text(0.04, _HEADING / 2, title, size=FONT + 2)
                 panel.draw(box.inset(top=_HEADING))
                 left += box.width
     return figure

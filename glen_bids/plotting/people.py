@@ -72,6 +72,7 @@ def people_panel(design: Comparison, values: Array, title: str, label: str, capt
         foot = widest(names) + 0.15 if upright else 0.4
         box = box.part(0, 0, box.width, min(box.height, 2.2 + foot))
         axes = box.inset(_LEFT, 0.04, 0.1, foot).axes(ylabel=label)
+        axes.locator_params("y", nbins=6)
         if numbers.size:
             x = numbers.iloc[:, 0].to_numpy(float)
             groups = {name: known & (codes == k) for k, name in enumerate(names)}

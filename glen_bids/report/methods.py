@@ -148,7 +148,7 @@ def _model(result: Analysis) -> list[str]:
         lines.append(f"Only the {edges} of {joined(list(settings.regions))}{targets} were tested.")
     if result.n_missing.any():
         lines.append(
-            f"Edges that under {MIN_PRESENT:.0%} of the observations had were not tested; other "
+            f"Edges present in under {MIN_PRESENT:.0%} of the observations were not tested; other "
             "missing values were predicted from the covariates."
         )
     return lines
