@@ -104,6 +104,7 @@ def confirm_in(subnetworks: Sequence[Subnetwork], problem: Problem) -> pd.DataFr
         "effect_low": [each.low for each in effects],
         "effect_high": [each.high for each in effects],
         "effect_measure": [each.measure for each in effects],
+        "term": design.term,
     }
     return pd.DataFrame(columns)
 

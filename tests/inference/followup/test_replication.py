@@ -39,6 +39,12 @@ def test_the_opposite_effect_confirms_nothing(found):
     assert confirm(found, R, crossed, "group", **QUICK)["p_value"][0] > 0.9
 
 
+def test_the_sentence_names_the_term_that_the_second_study_tested(found):
+    tables = {"confirmation": confirm(found, R, TABLE, "site", **QUICK)}
+    tables["overlap"] = compare(found, found, 30)
+    assert "in the second study's test of site" in replication(tables)[0]
+
+
 def test_unrelated_level_names_need_a_reference(found):
     renamed = TABLE.replace({"group": {"control": "td", "patient": "asd"}})
     with pytest.raises(InputError, match="reference that stands for patient"):
