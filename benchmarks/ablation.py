@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from cohorts import REAL_EFFECTS, Sample, clique, data_folder, dice, independent, phenotype, split
 from harness import arguments, fitted, regions_of, repeat, settings_for, show, tuned
-from null_cases import null_sample
+from null_cases import null_sample, shortened
 from signal_effects import sample_of
 
 from glen_bids.arrays import pairs
@@ -53,6 +53,10 @@ def uneven_spread(rng):
     return replace(sample, table=table, model="label + site")
 
 
+def short_scans(rng):
+    return shortened(rng, np.repeat([156, 52], 30))
+
+
 def one_region(rng):
     sample = independent(rng, 30)
     own = (pairs(100) == 0).any(axis=1)
@@ -79,6 +83,7 @@ SPECIAL = {
         lambda rng: null_sample("unequal_spread:CNI", rng),
         Tuning(even=False),
     ),
+    "false: a third of the frames": (short_scans, Tuning(discount=False)),
     "false: unequal spread on some edges": (uneven_spread, Tuning(unbiased=False)),
 }
 

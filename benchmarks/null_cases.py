@@ -108,7 +108,7 @@ def skewed_unequal_spread(_, rng):
     return Sample(edges, pd.DataFrame({"label": labels}), "label")
 
 
-def _shortened(rng, frames):
+def shortened(rng, frames):
     rows = rng.choice(np.flatnonzero([len(each) == 156 for each in signals()]), 60, replace=False)
     series = [signals()[row][:count] for row, count in zip(rows, frames, strict=True)]
     return from_signals(rows, series)
@@ -117,21 +117,21 @@ def _shortened(rng, frames):
 def frames_kept(_, rng):
     """Keep 80 to 130 frames in one group and 110 to 156 in the other, and say so in the table."""
     frames = np.r_[rng.integers(110, 157, 30), rng.integers(80, 131, 30)]
-    sample = _shortened(rng, frames)
+    sample = shortened(rng, frames)
     sample.table["n_frames_kept"] = frames
     return sample
 
 
 def frames_unknown(_, rng):
     """Keep 156 frames in one group and 100 in the other, and do not say."""
-    return _shortened(rng, np.repeat([156, 100], 30))
+    return shortened(rng, np.repeat([156, 100], 30))
 
 
 BOTH = (
     *(random_labels, confounded, unequal_spread, paired, repeated, small_groups, three_groups),
     *(continuous, missing_regions, missing_hub, missing_many, many_sites),
 )
-CASES = {f"{case.__name__}:{name}": (case, name) for case in BOTH for name in ("CNI", "ABIDE")}
+CASES = {f"{case.__name__}:{name}": (case, name) for name in ("CNI", "ABIDE") for case in BOTH}
 CASES |= {
     case.__name__: (case, None)
     for case in (streamline_counts, skewed_unequal_spread, frames_kept, frames_unknown)

@@ -129,6 +129,8 @@ class Finding:
         (edges,) corrected values, from the methods that test single edges.
     mean_p
         The corrected p-value of mean connectivity, from a method that tests it with the rest.
+    rest_p
+        For a focal effect, the p-value of the regions outside its subnetworks, analysed alone.
     """
 
     p_value: float
@@ -137,6 +139,7 @@ class Finding:
     nulls: list[Array] = field(repr=False)
     edge_p: Array | None = field(default=None, repr=False)
     mean_p: float | None = None
+    rest_p: float | None = None
 
     @property
     def significant(self) -> list[Subnetwork]:

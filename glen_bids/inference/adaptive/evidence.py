@@ -56,11 +56,7 @@ class Evidence:
     def maps(self, regressors: Array) -> tuple[Array, Array]:
         """Return (batch, rank, edges) effects and (batch, edges) evidence."""
         size, rank, count = regressors.shape
-        squares = np.square(regressors).sum(axis=1)
-        if np.ptp(squares, axis=0).max() < 1e-6 / count:  # As for two equal groups.
-            squares = squares[:1]
-        shares = squares @ self.unmixing if self.unmixing.ndim == 2 else squares * self.unmixing
-        shares, rows = (each.astype(np.float32) for each in (shares, regressors.reshape(-1, count)))
+        shares, rows = self._shares(regressors), regressors.reshape(-1, count).astype(np.float32)
         effects = np.empty((size, rank, len(self.scales)), np.float32)
         evidence = np.empty((size, len(self.scales)), np.float32)
         for chunk in column_chunks((min(count, 512), len(self.scales)), 2**17):
@@ -68,6 +64,19 @@ class Evidence:
             products, noise = (rows @ part).reshape(size, rank, -1), shares @ np.square(part)
             _combine(products, noise, self.scales, self.tail, chunk.start, effects, evidence)
         return effects, evidence
+
+    def of_score(self, regressors: Array, score: Array) -> Array:
+        """Return the (batch,) evidence of one (observations,) score less the covariates."""
+        effects = np.square(regressors @ score).sum(axis=1)
+        return np.asarray(effects - self._shares(regressors) @ np.square(score))
+
+    def _shares(self, regressors: Array) -> Array:
+        """Return what each squared residual adds to the expectation; one row, if all are alike."""
+        squares = np.square(regressors).sum(axis=1)
+        if np.ptp(squares, axis=0).max() < 1e-6 / squares.shape[1]:  # As for two equal groups.
+            squares = squares[:1]
+        shares = squares @ self.unmixing if self.unmixing.ndim == 2 else squares * self.unmixing
+        return np.asarray(shares, np.float32)
 
 
 def adjusted(design: Design, columns: Array) -> Array:

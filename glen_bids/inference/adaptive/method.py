@@ -95,21 +95,25 @@ class Adaptive(Method):
         """Answer the first three questions."""
         tests, alpha = self.set_tests, self.settings.alpha
         p_value, mean_p = correct(np.array([tests.p.min(), tests.p[_MEAN]]))
-        found, nulls = self._located(self.sets, tests, correct, p_value), [self.null]
+        found = self._located(self.sets, tests, correct, p_value)
         extent = "widespread" if p_value <= alpha else "none"
-        if found and (found[0].p_value or 0) <= alpha and tests.is_local:
-            extent, found, nulls = self._step_down(found[0], correct)
-        if extent == "widespread":
-            found, nulls = [self._peak(each, float(p_value)) for each in found[:1]], nulls[:1]
-        return Finding(
+        finding = Finding(
             p_value=float(p_value),
             extent=extent,
-            subnetworks=[
-                replace(self._directed(each), significant=extent != "none") for each in found
-            ],
-            nulls=nulls,
+            subnetworks=found,
+            nulls=[tests.local_null],
             mean_p=float(mean_p),
         )
+        if found and (found[0].p_value or 0) <= alpha and tests.is_local:
+            finding = self._step_down(finding, correct) or finding
+        if finding.extent == "widespread":
+            peaks = [self._peak(each, finding.p_value) for each in found]
+            finding = replace(finding, subnetworks=peaks, nulls=[self.null])
+        found = [
+            replace(self._directed(each), significant=extent != "none")
+            for each in finding.subnetworks
+        ]
+        return replace(finding, subnetworks=found)
 
     def redraw(self, counts: Array, found: list[Subnetwork]) -> list[list[Subnetwork]]:
         """Find as many subnetworks in each sample."""
@@ -120,14 +124,13 @@ class Adaptive(Method):
         hubs = any(each.shape == HUBS for each in found)
         return self.sets.locate(regressors, len(found), self.set_tests.is_local, hubs)
 
-    def _step_down(
-        self, first: Subnetwork, correct: Correction
-    ) -> tuple[str, list[Subnetwork], list[Array]]:
-        """Analyse the remaining regions afresh, until nothing is left or it proves widespread.
+    def _step_down(self, first: Finding, correct: Correction) -> Finding | None:
+        """Analyse the remaining regions afresh, until nothing is left. None if it is widespread.
 
         Their logarithm is taken again, so a change to the regions found leaves no trace in them.
         """
-        found, nulls, problem = [first], [self.null], self.problem.follow_up()
+        found, nulls, rest_p = list(first.subnetworks), list(first.nulls), None
+        problem = self.problem.follow_up()
         nodes, alpha = self.sets.transform.nodes, self.settings.alpha
         while len(rest := np.setdiff1d(nodes, np.vstack([s.edges for s in found]))) >= MIN_REGIONS:
             try:
@@ -136,17 +139,18 @@ class Adaptive(Method):
                 break
             tests = sets.test(problem)
             if (p_value := correct(tests.p).min()) > alpha:
+                rest_p = float(p_value)
                 break
             more = self._located(sets, tests, correct, max(p_value, found[-1].p_value or 0))
             # A subnetwork that fills its limit is a part of something larger.
             room = len(found[-1].nodes) < self.sets.limit and len(found) < MAX_SUBNETWORKS
             if not (room and more and tests.is_local and (more[0].p_value or 0) <= alpha):
-                return "widespread", found, nulls
+                return None
             found += more
-            nulls.append(tests.null.max(axis=1))
+            nulls.append(tests.local_null)
             if sum(len(each.nodes) for each in found) > 2 * self.sets.limit:
-                return "widespread", found, nulls
-        return "focal", found, nulls
+                return None
+        return replace(first, extent="focal", subnetworks=found, nulls=nulls, rest_p=rest_p)
 
     def _located(
         self, sets: Sets, tests: SetTests, correct: Correction, least_p: float

@@ -13,7 +13,7 @@ from glen_bids.inference.adaptive.tuning import Tuning
 from glen_bids.inference.design.permutation import BATCH, Permuter, Shuffles, p_values
 from glen_bids.inference.edges.kinds import are_counts
 from glen_bids.inference.edges.model import MIN_PRESENT, NothingToTestError, fit_edges
-from glen_bids.inference.edges.transform import Recipe, Transform, among
+from glen_bids.inference.edges.transform import Recipe, Transform, among, column_means
 from glen_bids.inference.problem import Problem
 from glen_bids.inference.results import Subnetwork
 from glen_bids.inference.scores import observe
@@ -62,9 +62,14 @@ class SetTests:
         return p_values(self.families, self.null.max(axis=1))
 
     @property
+    def local_null(self) -> Array:
+        """(permutations,) the score of each rearrangement's best region or subnetwork."""
+        return np.asarray(self.null[:, LOCAL].max(axis=1))
+
+    @property
     def local_p(self) -> float:
         """The p-value of the best region or subnetwork, against the largest of those alone."""
-        return float(p_values(self.families[LOCAL].max(), self.null[:, LOCAL].max(axis=1)))
+        return float(p_values(self.families[LOCAL].max(), self.local_null))
 
     @property
     def is_local(self) -> bool:
@@ -80,6 +85,9 @@ class Sets:
     ----------
     mean
         (observations,) mean connectivity less the covariates, scaled to a length of 1.
+    scale
+        (observations,) how much of the cohort's mean logarithm each has. That falls in shorter or
+        noisier scans, so its evidence is taken from that of all edges. Zero without the logarithm.
     networks
         (n,) numbers each region's network from 0.
     limit
@@ -89,6 +97,7 @@ class Sets:
     transform: Transform
     evidence: Evidence
     mean: Array
+    scale: Array
     networks: Array
     limit: int
     tuning: Tuning
@@ -110,15 +119,24 @@ class Sets:
             nodes = _dependable(problem, nodes)
         transform, values = data.transformed(nodes, recipe, problem.workers)
         inside = among(transform.nodes, data.n_nodes)
+        typical = column_means(values, np.ones(len(values)))
         model = fit_edges(
             values, design, edge_test, problem.workers, data.chosen[inside], overwrite=True
         )
         inside[inside] = model.tested
         mean = observe(design, data.means(inside - 1, "z"))[:, 0]
+        evidence, typical = (
+            Evidence.of(model, problem.tail, tuning.unbiased),
+            typical * model.tested,
+        )
+        scale = model.residuals @ (evidence.scales * typical) / max(np.linalg.norm(typical), 1e-30)
+        # A one-sample test is about that very mean, and a few edges cannot spare a direction.
+        discounted = recipe.shrinkage is not None and transform.distance > 0 and tuning.discount
         return cls(
             transform,
-            Evidence.of(model, problem.tail, tuning.unbiased),
+            evidence,
             mean / max(float(np.linalg.norm(mean)), 1e-30),
+            scale if discounted and design.term != "Intercept" else np.zeros(len(scale)),
             data.networks[transform.nodes],
             min(search.size_limit(data.n_nodes), len(transform.nodes)),
             tuning,
@@ -151,7 +169,8 @@ class Sets:
         members = np.eye(sums.shape[1], dtype=np.float32)[self.networks]
         systems = (sums @ members)[:, *np.triu_indices(sums.shape[1])]
         regions = sums.sum(axis=1)
-        return np.column_stack([regions.sum(axis=1), mean, subnetwork, signed, regions, systems])
+        edges = regions.sum(axis=1) / 2 - self.evidence.of_score(regressors, self.scale)
+        return np.column_stack([edges, mean, subnetwork, signed, regions, systems])
 
     def test(self, problem: Problem) -> SetTests:
         """Test every set. Skewed edges are both permuted and flipped, and the larger p is kept."""

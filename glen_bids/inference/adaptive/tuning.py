@@ -27,6 +27,7 @@ class Tuning:
     even: bool = True
     whiten: bool = True
     unbiased: bool = True
+    discount: bool = True
     border: bool = True
     hubs: bool = True
     families: tuple[str, ...] = ("edges", "mean", "region", "subnetwork", "signed")

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from glen_bids.arrays import pairs
+from glen_bids.arrays import Array, pairs
 from glen_bids.inference.analysis import Tested, run_tests
 from glen_bids.inference.description.means import change, fitted_means
 from glen_bids.inference.design.model import pairwise
@@ -17,6 +17,7 @@ def region_tests(tested: Tested, regions: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each region, with NaN for one that was not tested."""
     tests, nodes = tested.method.set_tests, tested.method.sets.transform.nodes
     p = np.maximum(tested.correct(np.nan_to_num(tests.region_p, nan=1)), tested.finding.p_value)
+    p = _outside(tested, p, np.isin(nodes, _found_edges(tested)))
     columns = {"statistic": tests.regions, "p_value": np.where(np.isnan(tests.regions), np.nan, p)}
     named = regions.reindex(columns=["index", "name", "network"]).reset_index(drop=True)
     return named.join(pd.DataFrame(columns, nodes))
@@ -39,13 +40,27 @@ def system_tests(tested: Tested, regions: pd.DataFrame) -> pd.DataFrame:
     kept = np.flatnonzero((counts > 0) & np.isfinite(tests.systems))
     means = data.means(groups, "r")[:, kept]
     effects = change(design, means)
+    holding = np.isin(kept, number[tuple(codes[_found_edges(tested)].T)])
+    p = _outside(tested, tested.correct(tests.system_p[kept]), holding)
     values = (
         *(np.array(names)[each[kept]] for each in (first, second)),
-        *(counts[kept], tests.systems[kept], tested.correct(tests.system_p[kept]), effects),
+        *(counts[kept], tests.systems[kept], p, effects),
         np.sign(effects).astype(int) if design.rank == 1 else 0,
     )
     table = pd.DataFrame(dict(zip(columns, values, strict=True)))
     return table.join(fitted_means(design, means).T.add_prefix("mean_"))
+
+
+def _found_edges(tested: Tested) -> Array:
+    return np.vstack([np.empty((0, 2), int), *(each.edges for each in tested.finding.significant)])
+
+
+def _outside(tested: Tested, p: Array, inside: Array) -> Array:
+    """Hold what lies outside a focal effect to the test of the other regions alone.
+
+    The transform spreads a strong change a little onto other edges, which that test does not see.
+    """
+    return np.where(inside, p, np.maximum(p, tested.finding.rest_p or 0))
 
 
 def contrast_tests(tested: Tested) -> pd.DataFrame:

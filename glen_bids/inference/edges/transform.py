@@ -90,19 +90,21 @@ def fit_transform(
 ) -> tuple[Transform, Array]:
     """Fit a recipe to the edges among some regions. Also return its (rows, edges) result."""
     values = _prepared(edges, nodes, kind, recipe)
-    centre, distance = _mean(values, np.ones(len(values))), 0.0
+    centre, distance = column_means(values, np.ones(len(values))), 0.0
     if recipe.even and values.shape[1] >= _LEAST_EDGES:
         distances = _distances(values, centre)
         if (distance := float(np.median(distances))) > 1e-6 * np.abs(centre).mean():
             # The centre's own error reaches each person in proportion to their factor. Weighting
             # by precision makes it take from the variance of a contrast rather than add to it.
-            centre = _mean(values, _factors(distances, distance) ** 2)
+            centre = column_means(values, _factors(distances, distance) ** 2)
         else:
             distance = 0.0
     transform = Transform(recipe, kind, nodes, centre, distance)
     transform.unwhitened(values, workers)
     if recipe.whiten and len(nodes) > 3:
-        parts = variances(values, _mean(values, np.ones(len(values))), len(nodes)).mean(axis=0)
+        parts = variances(values, column_means(values, np.ones(len(values))), len(nodes)).mean(
+            axis=0
+        )
         if parts[2] > 1e-9 * parts.max():
             kept = np.sqrt(parts[2] / np.maximum(parts[:2], parts[2]))
             transform = replace(transform, whitening=(float(kept[0]), float(kept[1])))
@@ -114,7 +116,7 @@ def fit_centre(edges: Array, kind: str) -> Array:
     """Return each edge's mean, in Fisher's z where the values are correlations."""
     parts = (in_unit(edges[:, chunk], kind, "z") for chunk in column_chunks(edges.shape))
     known = (np.where(np.isfinite(part), part, np.nan).astype(np.float32) for part in parts)
-    return np.concatenate([_mean(part, np.ones(len(edges))) for part in known])
+    return np.concatenate([column_means(part, np.ones(len(edges))) for part in known])
 
 
 def among(nodes: Array, n_nodes: int) -> Array:
@@ -146,7 +148,7 @@ def _prepared(edges: Array, nodes: Array, kind: str, recipe: Recipe) -> Array:
     return values
 
 
-def _mean(values: Array, weights: Array) -> Array:
+def column_means(values: Array, weights: Array) -> Array:
     """Return each column's weighted mean over the rows that have it."""
     means = (weights / weights.sum()).astype(np.float32) @ values
     for columns in np.array_split(gaps := np.flatnonzero(np.isnan(means)), 1 + len(gaps) // 4096):
