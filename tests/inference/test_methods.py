@@ -83,7 +83,6 @@ def test_an_effect_on_unusually_steady_edges_is_not_taken_for_a_global_shift():
     assert edges_of(run(matrices, table).significant[0]) == TRUTH
 
 
-@pytest.mark.xfail(strict=True, reason="Two modules are taken for one set of hubs")
 def test_increases_and_decreases_stay_apart():
     matrices, table = study(2)
     other = clique(range(12, 19))

@@ -100,7 +100,9 @@ def best_border(
     if hubs and not tail:
         own_value, own = _best_hubs(strength, tested, len(z), limit, cost)
         among = np.argwhere(np.triu(np.outer(own, own) & tested))
-        if own_value > max(value, hub_value) and len(among) >= MIN_REGIONS:
+        # Many regions with changed edges are modules, whose edges among them hold the change.
+        few = len(among) >= MIN_REGIONS and own.sum() <= max(limit // 3, MIN_REGIONS)
+        if few and own_value > max(value, hub_value):
             return among, True
     among = np.argwhere(np.triu(np.outer(members, members) & tested))
     return (edges if hub_value > value else among), False
