@@ -96,6 +96,10 @@ def best_border(
     other = members & ~core
     if other.sum() >= MIN_REGIONS and values[0] + climb(z, tested, other, 0, cost, tail) > value:
         members = core
+    # A strong change shows faintly on the edges that leave a set. Its border is drawn against those.
+    leaving = np.outer(members, ~members) & tested
+    if cost and leaving.any() and (spread := strength[leaving].mean() / len(z)) > 1:
+        climb(z / np.float32(np.sqrt(spread)), tested, members, limit, cost, tail)
     hub_value, edges = _best_hub(z, tested, strength, limit, cost, tail)
     if hubs and not tail:
         own_value, own = _best_hubs(strength, tested, len(z), limit, cost)
