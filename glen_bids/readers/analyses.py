@@ -175,6 +175,7 @@ class Stored:
             if isinstance(sidecar.get("p_value"), float)
             else min((each.p_value or 0 for each in found), default=1.0),
             extent=sidecar.get("extent", extent),
+            rest_p=sidecar.get("RestP"),
             subnetworks=found,
             nulls=[own.dropna().to_numpy() for _, own in nulls.items() if own.notna().any()],
             global_effect=self._global_effect(),

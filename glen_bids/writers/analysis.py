@@ -43,6 +43,7 @@ def _finding(result: Analysis) -> dict[str, Any]:
     return {
         "p_value": result.p_value,
         "extent": result.extent,
+        "RestP": result.rest_p,
         "MatrixKind": result.kind,
         "Transform": asdict(result.recipe) if result.recipe else None,
         "TestedTerm": design.term,

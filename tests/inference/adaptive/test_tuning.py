@@ -77,6 +77,13 @@ def test_even_distances_keep_a_wider_spread_from_passing_for_an_effect():
     assert off > on + 1
 
 
+def test_discount_takes_the_logarithms_scale_from_the_every_edge_test():
+    weaker = 1 - 0.2 * PATIENT[:, None, None]
+    methods = [both(cohort(seed, 0, n_frames=300)[0] * weaker, discount=False) for seed in range(3)]
+    on, off = np.mean([[each.set_tests.families[0] for each in two] for two in methods], axis=0)
+    assert off > on + 1
+
+
 def test_whiten_removes_what_a_regions_edges_share():
     shared = np.random.default_rng(1).normal(0, 2, (40, 30))[:, ENDS].sum(axis=2)
     on, off = map(located, both(unfold(independent(0, 1.2 * INSIDE) + shared), whiten=False))
