@@ -49,6 +49,12 @@ def repeated(people, rng):
     return sample
 
 
+def one_sample(people, rng):
+    """Test the differences between 24 random pairs of people against zero."""
+    edges = random_groups(people, rng, 24, 24).edges
+    return Sample(edges[:24] - edges[24:], pd.DataFrame(index=range(24)), "1")
+
+
 def small_groups(people, rng):
     return replace(random_groups(people, rng, 6, 9), model="label + age")
 
@@ -129,7 +135,7 @@ def frames_unknown(_, rng):
 
 BOTH = (
     *(random_labels, confounded, unequal_spread, paired, repeated, small_groups, three_groups),
-    *(continuous, missing_regions, missing_hub, missing_many, many_sites),
+    *(continuous, missing_regions, missing_hub, missing_many, many_sites, one_sample),
 )
 CASES = {f"{case.__name__}:{name}": (case, name) for name in ("CNI", "ABIDE") for case in BOTH}
 CASES |= {

@@ -96,7 +96,7 @@ def best_border(
     other = members & ~core
     if other.sum() >= MIN_REGIONS and values[0] + climb(z, tested, other, 0, cost, tail) > value:
         members = core
-    # A strong change shows faintly on the edges that leave a set. Its border is drawn against those.
+    # A strong change shows faintly on the edges that leave a set. Those are its background.
     leaving = np.outer(members, ~members) & tested
     if cost and leaving.any() and (spread := strength[leaving].mean() / len(z)) > 1:
         climb(z / np.float32(np.sqrt(spread)), tested, members, limit, cost, tail)

@@ -92,6 +92,9 @@ class Sets:
         (n,) numbers each region's network from 0.
     limit
         The most regions that a subnetwork may have.
+    handicaps
+        (5,) what each family's score loses. A uniform change is the likeliest form of a prior
+        hypothesis, so there the mean loses nothing.
     """
 
     transform: Transform
@@ -100,18 +103,21 @@ class Sets:
     scale: Array
     networks: Array
     limit: int
+    handicaps: Array
     tuning: Tuning
 
     @classmethod
     def of(cls, problem: Problem, nodes: Array, tuning: Tuning) -> "Sets":
         """Transform the matrices among some regions, and fit the model to the result."""
         data, design, edge_test = problem.connectomes, problem.design, problem.settings.edge_test
-        # The last two steps mix edges, and so would change the sign that a one-sided test is about.
-        mixed = not problem.tail and edge_test != "binary"
+        # A one-sample test is about the cohort's centre, which the steps take as given. The last
+        # two mix edges, and so would change the sign that a one-sided test is about.
+        moved = edge_test != "binary" and design.term != "Intercept"
+        mixed = moved and not problem.tail
         correlations = data.kind != "other"
         recipe = Recipe(
             roots=tuning.roots and not correlations and are_counts(data.edges),
-            even=tuning.even and edge_test != "binary",
+            even=tuning.even and moved,
             shrinkage=tuning.shrinkage if mixed and correlations and tuning.logarithm else None,
             whiten=bool(mixed and tuning.whiten and data.chosen[among(nodes, data.n_nodes)].all()),
         )
@@ -130,15 +136,16 @@ class Sets:
             typical * model.tested,
         )
         scale = model.residuals @ (evidence.scales * typical) / max(np.linalg.norm(typical), 1e-30)
-        # A one-sample test is about that very mean, and a few edges cannot spare a direction.
+        # A few edges cannot spare a direction.
         discounted = recipe.shrinkage is not None and transform.distance > 0 and tuning.discount
         return cls(
             transform,
             evidence,
             mean / max(float(np.linalg.norm(mean)), 1e-30),
-            scale if discounted and design.term != "Intercept" else np.zeros(len(scale)),
+            scale if discounted else np.zeros(len(scale)),
             data.networks[transform.nodes],
             min(search.size_limit(data.n_nodes), len(transform.nodes)),
+            tuning.handicap * np.array([0, data.chosen.all(), 1, 1, 1]),
             tuning,
         )
 
@@ -201,7 +208,7 @@ class Sets:
         families = largest[:, :5].copy()
         if np.isfinite(region).all():
             families[:, 4] = (region - region.mean()) / max(region.std(), 1e-9)
-        families[:, 1:] -= self.tuning.handicap
+        families -= self.handicaps
         families[:, ~np.isin(FAMILIES, self.tuning.families)] = -np.inf
         regions, systems = np.split(scores[0, 4:], [n_nodes])
         return SetTests(

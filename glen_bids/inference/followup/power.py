@@ -22,6 +22,8 @@ from glen_bids.inference.scores import score_statistics
 
 _DRAWS = 400
 _HALVINGS = 10
+_PLAUSIBLE_SHIFTS = 3.0
+"""An effect's shift, in null SDs, has a prior density of one over this."""
 _EDGES, _MEAN, _SUBNETWORK = (FAMILIES.index(each) for each in ("edges", "mean", "subnetwork"))
 _EXTRA_VARIANCE = 4.0
 """An effect b adds 4 b^2 to the variance of an edge's evidence, in units of the noise."""
@@ -66,8 +68,8 @@ class Pilot:
         The null mean and SD of the searched subnetwork's statistic, in the same unit as its shift.
     sharing
         (2,) what one unit of each of the first two shifts adds to the variance of its score.
-    null, handicap
-        The default method's null scores of each family, and the handicap that is in them.
+    null, handicaps
+        The default method's null scores of each family, and the handicaps that are in them.
     """
 
     shifts: Array
@@ -75,7 +77,7 @@ class Pilot:
     searched: tuple[float, float]
     sharing: Array
     null: Array
-    handicap: float
+    handicaps: Array
     n_people: int
     df: int
 
@@ -102,9 +104,9 @@ class Pilot:
         sharing = _EXTRA_VARIANCE / (unit * np.sqrt([count, size]))
         errors = np.sqrt([*(1 + sharing * shifts[:2].clip(0)), 1, 2 if t < 3 else INFLATION])
         searched = null[:, _SUBNETWORK].mean() / unit, spread[_SUBNETWORK] / unit
-        tests, handicap = method.set_tests, method.tuning.handicap
+        tests, handicaps = method.set_tests, sets.handicaps
         return cls(
-            shifts, errors, searched, sharing, tests.null, handicap, design.n_people, design.df
+            shifts, errors, searched, sharing, tests.null, handicaps, design.n_people, design.df
         )
 
     @classmethod
@@ -115,14 +117,22 @@ class Pilot:
         return cls(shifts, errors, *[getattr(first, name) for name in list(vars(first))[2:]])
 
     def curve(self, sizes: Array, alpha: float, rng: np.random.Generator) -> pd.DataFrame:
-        """Average the power over the strengths that the pilot allows, none of them below zero."""
-        low = special.ndtr(-self.shifts / self.errors.clip(1e-9))
-        quantiles = (np.arange(_DRAWS)[:, None] + 0.5) / _DRAWS
-        draws = self.shifts + self.errors * special.ndtri(
-            (low + (1 - low) * quantiles).clip(0, 1 - 1e-12)
+        """Average the power over the strengths that the pilot allows.
+
+        Beforehand no effect is as likely as some, so that a pilot of noise promises little.
+        """
+        errors = self.errors.clip(1e-9)
+        below = special.ndtr(-self.shifts / errors)
+        none = np.exp(-((self.shifts.clip(0) / errors) ** 2) / 2) / (errors * np.sqrt(2 * np.pi))
+        none /= none + (1 - below) / _PLAUSIBLE_SHIFTS
+        quantiles = (
+            ((np.arange(_DRAWS)[:, None] + 0.5) / _DRAWS - none) / (1 - none + 1e-12)
+        ).clip(0)
+        draws = self.shifts + errors * special.ndtri(
+            (below + (1 - below) * quantiles).clip(0, 1 - 1e-12)
         )
-        draws = draws.clip(0)
-        # A family that is within chance of nothing must not gain from that floor alone.
+        draws = draws.clip(0) * (quantiles > 0)
+        # A family that is within chance of nothing adds nothing to the first.
         draws[:, 1:3] *= self.shifts[1:3] > 2 * self.errors[1:3]
         null = self.null[:1000]
         critical, noise = (
@@ -147,9 +157,9 @@ class Pilot:
         edges, inside = own[:2] * growth
         everywhere = null[:, _EDGES] + edges + np.sqrt(self.sharing[0] * edges) * noise[0]
         planted = inside + np.sqrt(1 + self.sharing[1] * inside) * noise[1]
-        subnetwork = (planted - self.searched[0]) / self.searched[1] - self.handicap
+        subnetwork = (planted - self.searched[0]) / self.searched[1] - self.handicaps[_SUBNETWORK]
         size = np.abs(own[2] * np.sqrt(growth) + noise[2]) if own[2] else 0
-        mean = (size - np.sqrt(2 / np.pi)) / np.sqrt(1 - 2 / np.pi) - self.handicap
+        mean = (size - np.sqrt(2 / np.pi)) / np.sqrt(1 - 2 / np.pi) - self.handicaps[_MEAN]
         best = np.maximum(np.maximum(everywhere, subnetwork), mean)
         return float(np.mean(np.maximum(best, null[:, 1:].max(axis=1)) > critical))
 

@@ -76,7 +76,10 @@ def _area_under_curve(first: Array, second: Array) -> tuple[float, float]:
     """
     below, above = _share_below(first, second), _share_below(second, first)
     variance = below.var(ddof=1) / len(below) + above.var(ddof=1) / len(above)
-    return float(below.mean()), float(variance)
+    # Groups that do not overlap at all would otherwise have an interval of no width.
+    fewer, area = min(len(first), len(second)), float(below.mean())
+    drawn_in = (area * fewer + 0.5) / (fewer + 1)
+    return area, float(max(variance, drawn_in * (1 - drawn_in) / (len(first) + len(second))))
 
 
 def _share_below(others: Array, values: Array) -> Array:

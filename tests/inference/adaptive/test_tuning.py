@@ -151,7 +151,6 @@ def test_families_each_find_their_own_kind_best(family):
     assert on > off + 0.5
 
 
-@pytest.mark.xfail(strict=True, reason="Whitening about the mean shrinks the null but not the mean")
 def test_a_one_sample_test_of_differences_keeps_its_level():
     """At alpha 0.2, 20 draws give 4 findings on average, and over 9 once in 400."""
     count = 0
