@@ -10,7 +10,7 @@ from null_cases import null_sample, shortened
 from signal_effects import sample_of
 
 from glen_bids.arrays import pairs
-from glen_bids.inference.adaptive.sets import FAMILIES
+from glen_bids.inference.adaptive.calibration import FAMILIES
 from glen_bids.inference.adaptive.tuning import Tuning
 from glen_bids.simulation.signals import STRENGTHS
 

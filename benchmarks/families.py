@@ -58,11 +58,16 @@ def restricted(rng, name):
     return [run_test(sample, rng, named, **FEW, **own).finding.p_value <= 0.05 for own in choices]
 
 
-def restricted_beside_an_effect(rng, _):
+def restricted_beside_an_effect(rng, _, count=60):
     """Test 20 regions whose signals do not change, while those of a module elsewhere do."""
-    sample = planted(draw_scenario("new signal", rng), rng, rng.choice(457, 60, replace=False))
+    sample = planted(draw_scenario("new signal", rng), rng, rng.choice(457, count, replace=False))
     others = rng.choice(np.setdiff1d(range(90), sample.truth), 20, replace=False)
     return [run_test(sample, rng, regions=tuple(map(str, others)), **FEW).finding.p_value <= 0.05]
+
+
+def restricted_beside_a_large_study(rng, _):
+    """Do the same at 200 v 200."""
+    return restricted_beside_an_effect(rng, _, 400)
 
 
 NULLS = {
@@ -105,6 +110,10 @@ def main():
     for case, labels in NULLS.items() if "nulls" in args.parts else ():
         for label, rate in zip(labels, repeat(case, args, "CNI").mean(axis=0), strict=True):
             print(f"False positives, {label:42} {rate:.3f}", flush=True)
+    if "nulls" in args.parts:
+        fewer = type(args)(**vars(args) | {"draws": max(args.draws // 10, 1)})
+        rate = repeat(restricted_beside_a_large_study, fewer, "CNI").mean()
+        print(f"False positives, the same at 200 v 200, {fewer.draws} draws {rate:.3f}")
     if "power" in args.parts:
         args.draws = max(args.draws // 20, 1)
         columns = ["pairs", "pairs by the mean", "any", "any by the mean"]

@@ -1,16 +1,17 @@
-"""One statistic, sum(w) / sqrt(m), on different sets of m edges, with one null."""
+"""One statistic, sum(w) / sqrt(m), on different sets of m edges."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from glen_bids.arrays import Array, count_nodes, pairs, to_matrix
 from glen_bids.inference.adaptive import search
 from glen_bids.inference.adaptive.border import best_border
+from glen_bids.inference.adaptive.calibration import FAMILIES, SetTests, calibrate
 from glen_bids.inference.adaptive.evidence import Evidence
 from glen_bids.inference.adaptive.tuning import Tuning
-from glen_bids.inference.design.permutation import BATCH, Permuter, Shuffles, p_values
+from glen_bids.inference.design.permutation import Shuffles
 from glen_bids.inference.edges.kinds import are_counts
 from glen_bids.inference.edges.model import MIN_PRESENT, NothingToTestError, fit_edges
 from glen_bids.inference.edges.transform import Recipe, Transform, among, column_means
@@ -20,61 +21,8 @@ from glen_bids.inference.scores import observe
 
 HUBS = "hubs"
 """The shape of a few regions that change all their edges. It lists only those among them."""
-FAMILIES = ("edges", "mean", "subnetwork", "signed", "region")
-BROAD, LOCAL = slice(0, 2), slice(2, 5)
-"""The families that notice an effect anywhere, and those that say where."""
 _MAX_TIED = 0.5
 """A loss that is unrelated to the term has a squared projection of 0.16 at most, on average."""
-_POOL = 16 * BATCH
-"""Each set's null mean and spread come from this many rearrangements, to bound the memory."""
-
-
-@dataclass(frozen=True)
-class SetTests:
-    """Observed scores and their null, all in standard deviations of each set's own null.
-
-    Attributes
-    ----------
-    families
-        (5,) the score of each of `FAMILIES`, less its handicap.
-    null
-        (permutations, 5) the same under each rearrangement.
-    regions, systems
-        The score of each region's edges and of each pair of networks', NaN if there are none.
-    region_p, system_p
-        Their p-values, each corrected over its own family.
-    clarity
-        (5,) each family's score against the null rows alone, with no handicap. Unlike
-        ``families`` it has no ceiling, so it can rank families that are all far from the null.
-    """
-
-    families: Array
-    null: Array
-    regions: Array
-    region_p: Array
-    systems: Array
-    system_p: Array
-    clarity: Array
-
-    @property
-    def p(self) -> Array:
-        """Each family's p-value against the largest score of all."""
-        return p_values(self.families, self.null.max(axis=1))
-
-    @property
-    def local_null(self) -> Array:
-        """(permutations,) the score of each rearrangement's best region or subnetwork."""
-        return np.asarray(self.null[:, LOCAL].max(axis=1))
-
-    @property
-    def local_p(self) -> float:
-        """The p-value of the best region or subnetwork, against the largest of those alone."""
-        return float(p_values(self.families[LOCAL].max(), self.local_null))
-
-    @property
-    def is_local(self) -> bool:
-        """Whether some place shows the effect more clearly than the connectome as a whole does."""
-        return bool(self.clarity[LOCAL].max() > self.clarity[BROAD].max())
 
 
 @dataclass(frozen=True)
@@ -119,7 +67,7 @@ class Sets:
             roots=tuning.roots and not correlations and are_counts(data.edges),
             even=tuning.even and moved,
             shrinkage=tuning.shrinkage if mixed and correlations and tuning.logarithm else None,
-            whiten=bool(mixed and tuning.whiten and data.chosen[among(nodes, data.n_nodes)].all()),
+            whiten=mixed and tuning.whiten,
         )
         if recipe.shrinkage is not None:
             nodes = _dependable(problem, nodes)
@@ -136,13 +84,13 @@ class Sets:
             typical * model.tested,
         )
         scale = model.residuals @ (evidence.scales * typical) / max(np.linalg.norm(typical), 1e-30)
-        # A few edges cannot spare a direction.
+        # A few edges, or those of a prior hypothesis, cannot spare a direction.
         discounted = recipe.shrinkage is not None and transform.distance > 0 and tuning.discount
         return cls(
             transform,
             evidence,
             mean / max(float(np.linalg.norm(mean)), 1e-30),
-            scale if discounted else np.zeros(len(scale)),
+            scale if discounted and data.chosen.all() else np.zeros(len(scale)),
             data.networks[transform.nodes],
             min(search.size_limit(data.n_nodes), len(transform.nodes)),
             tuning.handicap * np.array([0, data.chosen.all(), 1, 1, 1]),
@@ -185,40 +133,15 @@ class Sets:
         designs = [design]
         if design.scheme == "both":
             designs = [replace(design, scheme="flip"), replace(design, scheme="permute")]
-        tests = [self._test(problem.permuter(each)) for each in designs]
+        handicaps = np.where(np.isin(FAMILIES, self.tuning.families), self.handicaps, np.inf)
+        tests = [
+            calibrate(self.statistics, problem.permuter(each), len(self.networks), handicaps)
+            for each in designs
+        ]
         return replace(
             max(tests, key=lambda each: each.p.min()),
             region_p=np.max([each.region_p for each in tests], axis=0),
             system_p=np.max([each.system_p for each in tests], axis=0),
-        )
-
-    def _test(self, permute: Permuter) -> SetTests:
-        """Standardise every set over the rearrangements, and keep the largest of each family."""
-        observed = self.statistics(Shuffles.none(permute.design))
-        # The observed row is standardised like any other, which keeps a permutation test exact.
-        pool = np.vstack([observed, permute(self.statistics, "Permutations", stop=_POOL)])
-        centre, spread = pool.mean(axis=0), pool.std(axis=0)
-        spread = np.where(spread > 1e-9, spread, np.nan)
-        n_nodes, scores = len(self.networks), (pool - centre) / spread
-        largest = _largest(scores, n_nodes)
-        if permute.n_permutations > _POOL:
-            summary = partial(_standardised, self, centre, spread)
-            largest = np.vstack([largest, permute(summary, "Permutations", first=_POOL)])
-        region = largest[:, 4]
-        families = largest[:, :5].copy()
-        if np.isfinite(region).all():
-            families[:, 4] = (region - region.mean()) / max(region.std(), 1e-9)
-        families -= self.handicaps
-        families[:, ~np.isin(FAMILIES, self.tuning.families)] = -np.inf
-        regions, systems = np.split(scores[0, 4:], [n_nodes])
-        return SetTests(
-            families[0],
-            families[1:],
-            regions,
-            np.where(np.isnan(regions), np.nan, p_values(regions, region[1:])),
-            systems,
-            np.where(np.isnan(systems), np.nan, p_values(systems, largest[1:, 5])),
-            _clarity(pool, n_nodes) + np.where(np.isfinite(families[0]), 0, -np.inf),
         )
 
     def locate(
@@ -281,7 +204,9 @@ class Sets:
 
 def unsearched(problem: Problem) -> Sets:
     """Return the sets that need no search: those of regions and systems, for any method."""
-    return Sets.of(problem, problem.connectomes.nodes, replace(Tuning(), families=("region",)))
+    return Sets.of(
+        problem, np.arange(problem.connectomes.n_nodes), replace(Tuning(), families=("region",))
+    )
 
 
 def _dependable(problem: Problem, nodes: Array) -> Array:
@@ -299,24 +224,3 @@ def _dependable(problem: Problem, nodes: Array) -> Array:
             "Use a coarser atlas, or leave out the people who lack most."
         )
     return np.asarray(kept)
-
-
-def _clarity(pool: Array, n_nodes: int) -> Array:
-    scores = pool
-    for _ in range(2):  # Once for each set, and once more for the largest of the regions.
-        spread = scores[1:].std(axis=0)
-        scores = (scores - scores[1:].mean(axis=0)) / np.where(spread > 1e-9, spread, np.inf)
-        if scores.shape[1] > len(FAMILIES):
-            scores = _largest(scores, n_nodes)[:, : len(FAMILIES)]
-    return np.asarray(scores[0])
-
-
-def _standardised(sets: Sets, centre: Array, spread: Array, shuffles: Shuffles) -> Array:
-    return _largest((sets.statistics(shuffles) - centre) / spread, len(sets.networks))
-
-
-def _largest(scores: Array, n_nodes: int) -> Array:
-    """Reduce (batch, sets) scores to four families, the best region and the best system."""
-    known = np.where(np.isnan(scores), -np.inf, scores)
-    first, regions, systems = np.hsplit(known, [4, 4 + n_nodes])
-    return np.column_stack([first, regions.max(axis=1), systems.max(axis=1)])

@@ -13,8 +13,8 @@ import pandas as pd
 from scipy import special
 
 from glen_bids.arrays import Array
+from glen_bids.inference.adaptive.calibration import FAMILIES
 from glen_bids.inference.adaptive.method import Adaptive
-from glen_bids.inference.adaptive.sets import FAMILIES
 from glen_bids.inference.design.permutation import Shuffles
 from glen_bids.inference.followup.crossfit import INFLATION, Folds, fold_scores
 from glen_bids.inference.results import Finding

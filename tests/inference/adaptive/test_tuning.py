@@ -7,8 +7,8 @@ import pytest
 from simulate import cohort, finding, noise, people, problem, unfold
 
 from glen_bids.arrays import pairs
+from glen_bids.inference.adaptive.calibration import FAMILIES
 from glen_bids.inference.adaptive.method import Adaptive
-from glen_bids.inference.adaptive.sets import FAMILIES
 from glen_bids.inference.adaptive.tuning import Tuning
 from glen_bids.inference.design.permutation import Shuffles, uncorrected
 
