@@ -42,6 +42,14 @@ def test_what_lies_outside_the_chosen_regions_has_no_say(method):
     assert "Tested 190 edges" in chosen.summary()
 
 
+def test_a_strong_effect_elsewhere_leaves_the_chosen_edges_p_value_alone():
+    chosen = finding(R, TABLE, atlas=ATLAS, regions=["middle", "back"])
+    scrambled = R.copy()
+    scrambled[:, :10, 10:] = scrambled[:, 10:, :10] = 0.01
+    again = finding(scrambled, TABLE, atlas=ATLAS, regions=["middle", "back"])
+    assert again.p_value == chosen.p_value
+
+
 def test_a_uniform_change_in_the_chosen_edges_is_a_finding():
     result = run(*cohort(module=range(10)), atlas=ATLAS, regions=["front"])
     [found] = result.significant

@@ -9,7 +9,7 @@ from glen_bids.arrays import Array, positions
 from glen_bids.errors import InputError
 from glen_bids.inference.adaptive.calibration import FAMILIES, LOCAL, SetTests
 from glen_bids.inference.adaptive.search import MIN_REGIONS
-from glen_bids.inference.adaptive.sets import HUBS, Sets
+from glen_bids.inference.adaptive.sets import HUBS, Sets, surroundings
 from glen_bids.inference.adaptive.tuning import Tuning
 from glen_bids.inference.design.bases import counted_regressors
 from glen_bids.inference.design.permutation import Correction, Shuffles
@@ -41,7 +41,7 @@ class Adaptive(Method):
                 f"The adaptive method needs {MIN_REGIONS} regions, and there are {len(nodes)}. "
                 "Use the method maxt."
             )
-        return Sets.of(self.problem, np.arange(self.problem.connectomes.n_nodes), self.tuning)
+        return Sets.of(self.problem, surroundings(self.problem), self.tuning)
 
     @cached_property
     def set_tests(self) -> SetTests:
