@@ -1,12 +1,13 @@
 """What each constant and step of the default method earns, on the same samples."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from cohorts import REAL_EFFECTS, Sample, clique, data_folder, dice, independent, phenotype, split
 from harness import arguments, fitted, regions_of, repeat, settings_for, show, tuned
-from null_cases import null_sample, shortened
+from null_cases import null_sample
 from signal_effects import sample_of
 
 from glen_bids.arrays import pairs
@@ -27,6 +28,8 @@ VARIANTS = {
     "handicap 4": Tuning(handicap=4),
     "region cost 0": Tuning(region_cost=0),
     "region cost 8": Tuning(region_cost=8),
+    "discount 0": Tuning(discount=0),
+    "discount 6": Tuning(discount=6),
     **{f"no {step}": Tuning(**{step: False}) for step in ("logarithm", "whiten", "border", "hubs")},
     **{f"no {family} family": without(family) for family in FAMILIES},
 }
@@ -53,14 +56,16 @@ def uneven_spread(rng):
     return replace(sample, table=table, model="label + site")
 
 
-def short_scans(rng):
-    return shortened(rng, np.repeat([156, 52], 30))
-
-
 def one_region(rng):
     sample = independent(rng, 30)
     own = (pairs(100) == 0).any(axis=1)
     sample.edges[30:, own] += rng.choice([-0.3, 0.3], own.sum())
+    return sample
+
+
+def mixed_clique(rng):
+    sample, edges = independent(rng, 30, 200), clique(200, rng, 16)
+    sample.edges[30:, edges] += rng.choice([-0.45, 0.45], edges.sum())
     return sample
 
 
@@ -76,14 +81,15 @@ def fewer_streamlines(rng):
 
 SPECIAL = {
     "found: a weak clique of independent edges": (weak_clique, without("signed")),
+    "found: a small clique, both ways": (mixed_clique, without("subnetwork")),
     "found: a slight shift of all edges": (shifted, without("mean")),
     "found: one region's edges, both ways": (one_region, without("region")),
     "found: halved counts in a clique": (fewer_streamlines, Tuning(roots=False)),
     "false: unequal spread": (
-        lambda rng: null_sample("unequal_spread:CNI", rng),
+        partial(null_sample, "unequal_spread:CNI"),
         Tuning(even=False),
     ),
-    "false: a third of the frames": (short_scans, Tuning(discount=False)),
+    "false: a third of the frames": (partial(null_sample, "frames_a_third"), Tuning(discount=0)),
     "false: unequal spread on some edges": (uneven_spread, Tuning(unbiased=False)),
 }
 

@@ -133,15 +133,18 @@ def frames_unknown(_, rng):
     return shortened(rng, np.repeat([156, 100], 30))
 
 
+def frames_a_third(_, rng):
+    """Keep 156 frames in one group and 52 in the other, and do not say."""
+    return shortened(rng, np.repeat([156, 52], 30))
+
+
+OWN_DATA = streamline_counts, skewed_unequal_spread, frames_kept, frames_unknown, frames_a_third
 BOTH = (
     *(random_labels, confounded, unequal_spread, paired, repeated, small_groups, three_groups),
     *(continuous, missing_regions, missing_hub, missing_many, many_sites, one_sample),
 )
 CASES = {f"{case.__name__}:{name}": (case, name) for name in ("CNI", "ABIDE") for case in BOTH}
-CASES |= {
-    case.__name__: (case, None)
-    for case in (streamline_counts, skewed_unequal_spread, frames_kept, frames_unknown)
-}
+CASES |= {case.__name__: (case, None) for case in OWN_DATA}
 
 
 def null_sample(case, rng):

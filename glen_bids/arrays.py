@@ -51,6 +51,12 @@ def column_chunks(shape: tuple[int, ...], cells: int = 2**21) -> list[slice]:
     return [slice(start, start + width) for start in range(0, shape[1], width)]
 
 
+def row_chunks(shape: tuple[int, ...], cells: int = 2**18) -> list[slice]:
+    """Split the rows of a table so that temporaries stay in the cache."""
+    height = 1 + cells // shape[1]
+    return [slice(start, start + height) for start in range(0, shape[0], height)]
+
+
 def column_correlations(edges: Array, values: Array) -> Array:
     """Return each of (rows, edges) columns' correlation with (rows,) values; NaN if it has none."""
     centred, correlations = values - values.mean(), np.empty(edges.shape[1])

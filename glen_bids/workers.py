@@ -1,9 +1,10 @@
 """Run independent jobs on this machine or on a Dask cluster, through one interface."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import joblib
@@ -82,9 +83,10 @@ class Workers:
                 outcomes = _on_cluster(self.scheduler, function, shared, jobs)
             elif (cores := min(self.cores, len(jobs))) <= 1:
                 outcomes = (function(shared, job) for job in jobs)
+            elif not processes:
+                outcomes = _on_threads(cores, function, shared, jobs)
             else:
-                backend = {"backend": "loky", "inner_max_num_threads": 1}
-                with joblib.parallel_config(**backend if processes else {"backend": "threading"}):
+                with joblib.parallel_config("loky", inner_max_num_threads=1):
                     pool = joblib.Parallel(cores, return_as="generator")
                 outcomes = pool(joblib.delayed(function)(shared, job) for job in jobs)
             for done, outcome in enumerate(outcomes, 1):
@@ -97,6 +99,14 @@ def _libraries() -> Any:
     import scipy.linalg  # noqa: F401  It brings a BLAS of its own, which must be loaded to be found.
 
     return ThreadpoolController()
+
+
+def _on_threads(
+    cores: int, function: Callable[[Any, Any], Any], shared: Any, jobs: Sequence[Any]
+) -> Iterator[Any]:
+    # joblib polls for outcomes every 10 ms, which is longer than many of these jobs take.
+    with ThreadPoolExecutor(cores) as pool:
+        yield from pool.map(partial(function, shared), jobs)
 
 
 def _on_cluster(

@@ -312,9 +312,10 @@ class Stored:
                 recipe = Recipe(roots, even, next(iter(stored["shrinkage"].tolist()), None), whiten)
                 centre, (mean, regions) = stored["centre"], stored["whitening"].tolist()
                 parts = stored["nodes"], centre, float(stored["distance"]), (mean, regions)
+                transform = Transform(recipe, kind, *parts, float(stored["discount"]))
                 entries = stored["weights"], tuple(stored["where"])
             weights = sparse.csr_array(entries, (len(significant), len(centre)))
-            return Scorer(Transform(recipe, kind, *parts), weights, beyond_one)
+            return Scorer(transform, weights, beyond_one)
         # Without weights, a score is the mean over the edges, turned to rise with the term.
         centre = np.zeros(n_nodes * (n_nodes - 1) // 2, np.float32)
         means = sparse.lil_array((len(significant), len(centre)))

@@ -191,6 +191,8 @@ def _transform(recipe: Recipe) -> list[str]:
         f"Each correlation matrix was shrunk towards the identity by {recipe.shrinkage}, and its "
         "matrix logarithm was taken (Archakov and Hansen, 2021).": recipe.shrinkage is not None,
         "The variation shared by all edges, and by each region's, was whitened.": recipe.whiten,
+        "The overall strength of each logarithm, which falls in shorter or noisier scans, was "
+        "discounted.": recipe.discount,
     }
     return [text for text, taken in steps.items() if taken]
 

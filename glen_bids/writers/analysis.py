@@ -137,6 +137,7 @@ def _scorer_file(scorer: Scorer) -> bytes:
         "steps": [recipe.roots, recipe.even, recipe.whiten, scorer.beyond_one],
         "shrinkage": [] if recipe.shrinkage is None else [recipe.shrinkage],
         **{name: getattr(transform, name) for name in ("nodes", "centre", "distance", "whitening")},
+        "discount": transform.discount,
         "weights": weights.data,
         "where": weights.coords,
     }

@@ -95,13 +95,15 @@ def test_increases_and_decreases_stay_apart():
 
 
 def test_an_increase_and_a_decrease_that_share_regions_are_described_apart():
-    matrices, table = study(2)
-    other = clique(range(6, 13)) - TRUTH
-    result = run(plant(matrices, other, 1.5 * (table["group"] == "patient")), table)
-    [found] = result.significant
-    signs = dict(zip(map(tuple, found.edges.tolist()), found.signs, strict=True))
+    results, other = [], clique(range(6, 13)) - TRUTH
+    for matrices, table in map(study, (0, 2)):
+        results.append(run(plant(matrices, other, 1.5 * (table["group"] == "patient")), table))
+    [together], apart = (each.significant for each in results)
+    signs = dict(zip(map(tuple, together.edges.tolist()), together.signs, strict=True))
     assert ({signs[edge] for edge in TRUTH}, {signs[edge] for edge in other}) == ({-1}, {1})
-    assert (found.direction, set(found.means["part"])) == (0, {"higher", "lower"})
+    assert (together.direction, set(together.means["part"])) == (0, {"higher", "lower"})
+    expected = [(TRUTH, -1), (clique(range(8, 13)), 1)]
+    assert [(edges_of(each), each.direction) for each in apart] == expected
 
 
 def test_a_global_shift_is_widespread():

@@ -88,7 +88,8 @@ def best_border(
     first, second = np.unravel_index(strength.argmax(), strength.shape)
     links = strength[first] + strength[second]
     links[[first, second]] = np.inf
-    core = np.isin(np.arange(len(links)), np.argsort(-links, kind="stable")[:MIN_REGIONS])
+    core = np.zeros(len(links), bool)
+    core[np.argsort(-links, kind="stable")[:MIN_REGIONS]] = True
     sets = [core, *(each.copy() for each in starts)]
     values = [climb(z, tested, members, limit, cost, tail) for members in sets]
     members, value = sets[int(np.argmax(values))], max(values)
@@ -103,13 +104,18 @@ def best_border(
     hub_value, edges = _best_hub(z, tested, strength, limit, cost, tail)
     if hubs and not tail:
         own_value, own = _best_hubs(strength, tested, len(z), limit, cost)
-        among = np.argwhere(np.triu(np.outer(own, own) & tested))
+        among = edges_among(own, tested)
         # Many regions with changed edges are modules, whose edges among them hold the change.
         few = len(among) >= MIN_REGIONS and own.sum() <= max(limit // 3, MIN_REGIONS)
         if few and own_value > max(value, hub_value):
             return among, True
-    among = np.argwhere(np.triu(np.outer(members, members) & tested))
-    return (edges if hub_value > value else among), False
+    return (edges if hub_value > value else edges_among(members, tested)), False
+
+
+def edges_among(members: Array, tested: Array) -> Array:
+    """List the (k, 2) tested edges among the regions that an (n,) mask marks."""
+    nodes = np.flatnonzero(members)
+    return np.asarray(nodes[np.argwhere(np.triu(tested[nodes][:, nodes]))])
 
 
 def _best_hubs(
@@ -137,7 +143,7 @@ def _best_hub(
     spokes = np.flatnonzero(tested[hub])
     spokes = spokes[np.argsort(-strength[hub, spokes], kind="stable")][: limit - 1]
     value, count = _best_spokes(np.ascontiguousarray(z[:, hub, spokes].T, float), cost, tail)
-    return value, np.sort(np.c_[np.full(count, hub), np.sort(spokes[:count])])
+    return value, np.sort(np.column_stack([np.full(count, hub), np.sort(spokes[:count])]))
 
 
 @kernel

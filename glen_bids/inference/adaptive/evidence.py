@@ -65,11 +65,6 @@ class Evidence:
             _combine(products, noise, self.scales, self.tail, chunk.start, effects, evidence)
         return effects, evidence
 
-    def of_score(self, regressors: Array, score: Array) -> Array:
-        """Return the (batch,) evidence of one (observations,) score less the covariates."""
-        effects = np.square(regressors @ score).sum(axis=1)
-        return np.asarray(effects - self._shares(regressors) @ np.square(score))
-
     def _shares(self, regressors: Array) -> Array:
         """Return what each squared residual adds to the expectation; one row, if all are alike."""
         squares = np.square(regressors).sum(axis=1)

@@ -8,6 +8,7 @@ from glen_bids.inference.compiled import kernel
 MIN_REGIONS = 3
 _GAIN = 1e-5
 """A move must gain this share of the objective, so that rounding cannot make it cycle."""
+_LAST, _POSITION = 2**63 - 1, 2**32 - 1
 
 
 def size_limit(n_nodes: int) -> int:
@@ -39,26 +40,33 @@ def _add(values: Array, row: Array, factor: float) -> None:
 
 
 @kernel
-def _smallest(values: Array) -> int:
-    """Return the position of the smallest float32."""
-    # Comparing integers vectorises, and floats order as their bits do once negatives are mirrored.
-    bits, low = values.view(np.int32), np.int32(0x7FFFFFFF)
-    for i in range(len(bits)):
-        low = min(low, np.int32(bits[i] ^ ((bits[i] >> 31) & 0x7FFFFFFF)))
-    low, where = np.int32(low ^ ((low >> 31) & 0x7FFFFFFF)), np.int32(0)
-    for i in range(len(bits)):
-        where = max(where, np.int32(np.int32(i) if bits[i] == low else 0))
-    return int(where)
+def _key(value: float | np.float32, position: int) -> int:
+    """Pack a float32 and its position into an integer that orders as the value does.
+
+    The smallest of integers is found with vector instructions, and that of floats is not.
+    """
+    bits = np.float32(value).view(np.int32)
+    return int(np.int64(np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))) << 32 | position)
 
 
 @kernel
-def best_set(matrix: Array, sign: float, weights: Array, members: Array) -> float:
+def _add_and_find_least(values: Array, row: Array, factor: float) -> int:
+    least = _LAST
+    for i in range(len(values)):
+        values[i] = value = values[i] + np.float32(factor) * row[i]
+        least = min(least, _key(value, i))
+    return least & _POSITION
+
+
+@kernel
+def best_set(matrix: Array, degrees: Array, sign: float, weights: Array, members: Array) -> float:
     """Peel off the weakest region again and again, then move single regions in or out.
 
     Parameters
     ----------
-    matrix
-        (n, n) symmetric float32 values with a zero diagonal. They count ``sign`` times.
+    matrix, degrees
+        (n, n) symmetric float32 values with a zero diagonal, and the (n,) sums of its rows. They
+        count ``sign`` times.
     weights
         From `size_weights`.
     members
@@ -70,18 +78,17 @@ def best_set(matrix: Array, sign: float, weights: Array, members: Array) -> floa
     """
     n_nodes, limit = len(matrix), len(weights) - 1
     links, order = np.zeros(n_nodes, np.float32), np.empty(n_nodes, np.int64)
-    for i in range(n_nodes):
-        _add(links, matrix[i], sign)
+    weakest = _add_and_find_least(links, degrees, sign)
     total, best, size = 0.0, -np.inf, 0
     for i in range(n_nodes):
         total += links[i] / 2
     for count in range(n_nodes, 0, -1):
         if MIN_REGIONS <= count <= limit and total * weights[count] > best:
             best, size = total * weights[count], count
-        weakest = order[count - 1] = _smallest(links)
+        order[count - 1] = weakest
         total -= links[weakest]
         links[weakest] = np.inf
-        _add(links, matrix[weakest], -sign)
+        weakest = _add_and_find_least(links, matrix[weakest], -sign)
 
     members[:], links[:], total = False, 0, 0.0
     for node in order[:size]:
@@ -89,14 +96,16 @@ def best_set(matrix: Array, sign: float, weights: Array, members: Array) -> floa
         total += links[node]
         _add(links, matrix[node], sign)
     while size:
-        best, move = total * weights[size], -1
-        enough = best + _GAIN * abs(best)
+        best, move, inside, outside = total * weights[size], -1, _LAST, _LAST
         for i in range(n_nodes):
-            step = -1 if members[i] else 1
+            inside = min(inside, _key(links[i] if members[i] else np.float32(np.inf), i))
+            outside = min(outside, _key(np.float32(np.inf) if members[i] else -links[i], i))
+        enough = best + _GAIN * abs(best)
+        for step, node in ((-1, inside & _POSITION), (1, outside & _POSITION)):
             if MIN_REGIONS <= size + step <= limit:
-                value = (total + step * links[i]) * weights[size + step]
+                value = (total + step * links[node]) * weights[size + step]
                 if value > enough:
-                    enough, move = value, i
+                    enough, move = value, node
         if move < 0:
             return float(best)
         step = -1 if members[move] else 1
@@ -113,14 +122,18 @@ def scan(maps: Array, signs: Array, weights: Array, networks: Array) -> tuple[Ar
     Returns each map's best objective over ``signs``, and (batch, networks, n) sums of each
     region's edges to each network. ``networks`` numbers the regions' networks from 0.
     """
-    n_nodes = len(networks)
+    n_nodes, n_networks = len(networks), 1
+    for network in networks:
+        n_networks = max(n_networks, network + 1)
     matrix, members = np.zeros((n_nodes, n_nodes), np.float32), np.zeros(n_nodes, np.bool_)
-    best = np.zeros(len(maps))
-    sums = np.zeros((len(maps), networks.max() + 1, n_nodes), np.float32)
+    best, sums = np.zeros(len(maps)), np.zeros((len(maps), n_networks, n_nodes), np.float32)
     for b in range(len(maps)):
         unfold(maps[b], matrix)
+        degrees = np.zeros(n_nodes, np.float32)
         for i in range(n_nodes):
             _add(sums[b, networks[i]], matrix[i], 1.0)
+        for network in range(n_networks):
+            _add(degrees, sums[b, network], 1.0)
         for sign in signs:
-            best[b] = max(best[b], best_set(matrix, sign, weights, members))
+            best[b] = max(best[b], best_set(matrix, degrees, sign, weights, members))
     return best, sums

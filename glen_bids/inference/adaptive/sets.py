@@ -7,14 +7,14 @@ import numpy as np
 
 from glen_bids.arrays import Array, count_nodes, pairs, to_matrix
 from glen_bids.inference.adaptive import search
-from glen_bids.inference.adaptive.border import best_border
+from glen_bids.inference.adaptive.border import best_border, edges_among
 from glen_bids.inference.adaptive.calibration import FAMILIES, SetTests, calibrate
 from glen_bids.inference.adaptive.evidence import Evidence
 from glen_bids.inference.adaptive.tuning import Tuning
 from glen_bids.inference.design.permutation import Shuffles
 from glen_bids.inference.edges.kinds import are_counts
 from glen_bids.inference.edges.model import MIN_PRESENT, NothingToTestError, fit_edges
-from glen_bids.inference.edges.transform import Recipe, Transform, among, column_means
+from glen_bids.inference.edges.transform import Recipe, Transform, among
 from glen_bids.inference.problem import Problem
 from glen_bids.inference.results import Subnetwork
 from glen_bids.inference.scores import observe
@@ -35,9 +35,6 @@ class Sets:
     ----------
     mean
         (observations,) mean connectivity less the covariates, scaled to a length of 1.
-    scale
-        (observations,) how much of the cohort's mean logarithm each has. That falls in shorter or
-        noisier scans, so its evidence is taken from that of all edges. Zero without the logarithm.
     networks
         (n,) numbers each region's network from 0.
     limit
@@ -50,7 +47,6 @@ class Sets:
     transform: Transform
     evidence: Evidence
     mean: Array
-    scale: Array
     networks: Array
     limit: int
     handicaps: Array
@@ -61,38 +57,31 @@ class Sets:
         """Transform the matrices among some regions, and fit the model to the result."""
         data, design, edge_test = problem.connectomes, problem.design, problem.settings.edge_test
         # A one-sample test is about the cohort's centre, which the steps take as given. The last
-        # two mix edges, and so would change the sign that a one-sided test is about.
+        # three mix edges, and so would change the sign that a one-sided test is about.
         moved = edge_test != "binary" and design.term != "Intercept"
         mixed = moved and not problem.tail
         correlations = data.kind != "other"
+        logarithm = mixed and correlations and tuning.logarithm
         recipe = Recipe(
             roots=tuning.roots and not correlations and are_counts(data.edges),
             even=tuning.even and moved,
-            shrinkage=tuning.shrinkage if mixed and correlations and tuning.logarithm else None,
+            shrinkage=tuning.shrinkage if logarithm else None,
             whiten=mixed and tuning.whiten,
+            discount=tuning.discount if logarithm else 0.0,
         )
-        if recipe.shrinkage is not None:
+        if logarithm:
             nodes = _dependable(problem, nodes)
         transform, values = data.transformed(nodes, recipe, problem.workers)
         inside = among(transform.nodes, data.n_nodes)
-        typical = column_means(values, np.ones(len(values)))
         model = fit_edges(
             values, design, edge_test, problem.workers, data.chosen[inside], overwrite=True
         )
         inside[inside] = model.tested
         mean = observe(design, data.means(inside - 1, "z"))[:, 0]
-        evidence, typical = (
-            Evidence.of(model, problem.tail, tuning.unbiased),
-            typical * model.tested,
-        )
-        scale = model.residuals @ (evidence.scales * typical) / max(np.linalg.norm(typical), 1e-30)
-        # A few edges, or those of a prior hypothesis, cannot spare a direction.
-        discounted = recipe.shrinkage is not None and transform.distance > 0 and tuning.discount
         return cls(
             transform,
-            evidence,
+            Evidence.of(model, problem.tail, tuning.unbiased),
             mean / max(float(np.linalg.norm(mean)), 1e-30),
-            scale if discounted and data.chosen.all() else np.zeros(len(scale)),
             data.networks[transform.nodes],
             min(search.size_limit(data.n_nodes), len(transform.nodes)),
             tuning.handicap * np.array([0, data.chosen.all(), 1, 1, 1]),
@@ -126,7 +115,7 @@ class Sets:
         members = np.eye(sums.shape[1], dtype=np.float32)[self.networks]
         systems = (sums @ members)[:, *np.triu_indices(sums.shape[1])]
         regions = sums.sum(axis=1)
-        edges = regions.sum(axis=1) / 2 - self.evidence.of_score(regressors, self.scale)
+        edges = regions.sum(axis=1) / 2
         return np.column_stack([edges, mean, subnetwork, signed, regions, systems])
 
     def test(self, problem: Problem) -> SetTests:
@@ -162,8 +151,8 @@ class Sets:
         for own, effects, evidence in maps:
             scale = (noise * np.linalg.norm(own, axis=1).max()).clip(1e-30).astype(np.float32)
             z = np.array([to_matrix(each / scale) for each in effects])
-            searched = [(to_matrix(evidence), 1.0)]
-            searched += [(to_matrix(effects[0]), sign) for sign in self.signs]
+            searched, signed = [(to_matrix(evidence), 1.0)], to_matrix(effects[0])
+            searched += [(signed, sign) for sign in self.signs]
             allowed, subnetworks = np.ones(len(nodes), bool), []
             for rank in range(count):
                 tested = self._tested & np.outer(allowed, allowed)
@@ -184,9 +173,10 @@ class Sets:
     ) -> tuple[Array, bool]:
         starts = [np.zeros(len(tested), bool) for _ in searched]
         for (matrix, sign), members in zip(searched, starts, strict=True):
-            search.best_set(matrix * tested, sign, self.weights, members)
+            own = matrix * tested
+            search.best_set(own, own.sum(axis=0), sign, self.weights, members)
         if not self.tuning.border:
-            return np.argwhere(np.triu(np.outer(starts[0], starts[0]) & tested)), False
+            return edges_among(starts[0], tested), False
         tail = self.evidence.tail
         return best_border(
             z * tested, tested, starts, self.limit, cost, tail, hubs and self.tuning.hubs

@@ -16,18 +16,21 @@ class Tuning:
         most of alpha: it is the strongest test of real effects.
     region_cost
         The log likelihood that a region must add to be counted in a subnetwork.
+    discount
+        People's loadings on the centre's logarithm have about this many times an edge's variance
+        in scans of equal quality. What is beyond that is put down to quality; 0 turns this off.
     """
 
     shrinkage: float = 0.2
     handicap: float = 2.0
     region_cost: float = 3.0
+    discount: float = 2.0
 
     logarithm: bool = True
     roots: bool = True
     even: bool = True
     whiten: bool = True
     unbiased: bool = True
-    discount: bool = True
     border: bool = True
     hubs: bool = True
     families: tuple[str, ...] = ("edges", "mean", "region", "subnetwork", "signed")

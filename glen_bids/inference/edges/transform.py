@@ -1,18 +1,22 @@
 """Make people's edges nearly independent and alike in spread. No label has any part in it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from glen_bids.arrays import Array, column_chunks, count_nodes, to_edges, to_matrix
+from glen_bids.arrays import Array, column_chunks, count_nodes, row_chunks, to_edges, to_matrix
+from glen_bids.inference.compiled import kernel
 from glen_bids.inference.edges.kinds import in_unit
+from glen_bids.inference.edges.noise import loadings, noise_pattern
 from glen_bids.inference.edges.shared_parts import scale_parts, variances
 from glen_bids.workers import Workers
 
 _CELLS_A_JOB = 2**17
 _LEAST_EDGES = 100
-"""With fewer edges, a person's spread is too uncertain to be evened out."""
+"""With fewer edges, a person's spread and noise are too uncertain to be evened out."""
 
 
 @dataclass(frozen=True)
@@ -31,12 +35,16 @@ class Recipe:
     whiten
         Scale down what the edges of a region, and all edges, share, until it is no more variable
         between people than the rest.
+    discount
+        Remove people's loadings on the centre's logarithm, which follow the quality of a scan, as
+        far as their variance exceeds this many times an edge's. 0 removes nothing.
     """
 
     roots: bool = False
     even: bool = False
     shrinkage: float | None = None
     whiten: bool = False
+    discount: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,8 @@ class Transform:
         The distance from it that every matrix is given; 0 leaves them where they are.
     whitening
         What is kept of a person's mean, and of each region's part.
+    discount
+        The share of a person's loading on the centre's logarithm that is removed.
     """
 
     recipe: Recipe
@@ -63,12 +73,13 @@ class Transform:
     centre: Array
     distance: float = 0.0
     whitening: tuple[float, float] = (1.0, 1.0)
+    discount: float = 0.0
 
     def __call__(self, edges: Array, workers: Workers) -> Array:
         """Transform (rows, edges) values of the whole atlas. What is missing is NaN."""
-        values = _prepared(edges, self.nodes, self.kind, self.recipe)
-        self.unwhitened(values, workers)
-        scale_parts(values, self.transformed_centre, len(self.nodes), *self.whitening)
+        values = _prepared(edges, self.nodes, self.kind, self.recipe, workers)
+        for step in (_even_and_log, _whiten, _discount):
+            _by_rows(partial(step, self), workers, values)
         return values
 
     @cached_property
@@ -78,21 +89,22 @@ class Transform:
             return self.centre
         return _log_edges(self.centre, np.ones(len(self.nodes), bool), self.recipe.shrinkage)
 
-    def unwhitened(self, values: Array, workers: Workers) -> None:
-        """Even out prepared values and take their logarithm, in place."""
-        step = 1 + _CELLS_A_JOB // values.shape[1]
-        parts = [values[start : start + step] for start in range(0, len(values), step)]
-        workers.local.map(_transform_rows, self, parts, "Transforming")
+    @cached_property
+    def pattern(self) -> Array:
+        """(edges,) what the discount removes."""
+        return noise_pattern(self.transformed_centre, self.whitening)
 
 
 def fit_transform(
     edges: Array, kind: str, nodes: Array, recipe: Recipe, workers: Workers
 ) -> tuple[Transform, Array]:
     """Fit a recipe to the edges among some regions. Also return its (rows, edges) result."""
-    values = _prepared(edges, nodes, kind, recipe)
+    values = _prepared(edges, nodes, kind, recipe, workers)
+    if values.shape[1] < _LEAST_EDGES:
+        recipe = replace(recipe, even=False, discount=0.0)
     centre, distance = column_means(values, np.ones(len(values))), 0.0
-    if recipe.even and values.shape[1] >= _LEAST_EDGES:
-        distances = _distances(values, centre)
+    if recipe.even:
+        distances = np.concatenate(_by_rows(partial(_distances, centre), workers, values))
         if (distance := float(np.median(distances))) > 1e-6 * np.abs(centre).mean():
             # The centre's own error reaches each person in proportion to their factor. Weighting
             # by precision makes it take from the variance of a contrast rather than add to it.
@@ -100,15 +112,23 @@ def fit_transform(
         else:
             distance = 0.0
     transform = Transform(recipe, kind, nodes, centre, distance)
-    transform.unwhitened(values, workers)
-    if recipe.whiten and len(nodes) > 3:
-        parts = variances(values, column_means(values, np.ones(len(values))), len(nodes)).mean(
-            axis=0
-        )
-        if parts[2] > 1e-9 * parts.max():
-            kept = np.sqrt(parts[2] / np.maximum(parts[:2], parts[2]))
-            transform = replace(transform, whitening=(float(kept[0]), float(kept[1])))
-            scale_parts(values, transform.transformed_centre, len(nodes), *transform.whitening)
+    _by_rows(partial(_even_and_log, transform), workers, values)
+    if len(nodes) <= 3 or not (recipe.whiten or recipe.discount):
+        return transform, values
+    mean = column_means(values, np.ones(len(values)))
+    parts = _by_rows(lambda rows: variances(rows, mean, len(nodes)), workers, values)
+    *shared, rest = np.vstack(parts).mean(axis=0)
+    if rest <= 1e-9 * max(shared):
+        return transform, values
+    if recipe.whiten:
+        kept = np.sqrt(rest / np.maximum(shared, rest))
+        transform = replace(transform, whitening=(float(kept[0]), float(kept[1])))
+        _by_rows(partial(_whiten, transform), workers, values)
+    if recipe.discount:
+        own = partial(loadings, transform.transformed_centre, transform.pattern)
+        spread = np.concatenate(_by_rows(own, workers, values)).var() / recipe.discount
+        transform = replace(transform, discount=float(1 - rest / max(spread, rest)))
+        _by_rows(partial(_discount, transform), workers, values)
     return transform, values
 
 
@@ -125,6 +145,7 @@ def among(nodes: Array, n_nodes: int) -> Array:
     return to_edges(np.outer(inside, inside))
 
 
+@kernel
 def log_matrix(correlations: Array, shrinkage: float) -> Array:
     """Return log((1 - s) C + s I) for an (n, n) correlation matrix C.
 
@@ -133,18 +154,34 @@ def log_matrix(correlations: Array, shrinkage: float) -> Array:
     >>> round(float(log_matrix(np.array([[1, 0.5], [0.5, 1]]), 0)[0, 1]), 4)
     0.5493
     """
+    # NumPy would do float32 in double precision, at twice the cost, and SciPy holds the GIL.
     sizes, axes = np.linalg.eigh(correlations)
-    return np.asarray((axes * np.log((1 - shrinkage) * sizes.clip(0) + shrinkage)) @ axes.T)
+    scaled = np.empty_like(axes)
+    for k in range(len(sizes)):
+        sizes[k] = np.log((1 - shrinkage) * max(sizes[k], 0) + shrinkage)
+        for i in range(len(sizes)):
+            scaled[i, k] = axes[i, k] * sizes[k]
+    logarithm: Array = scaled @ axes.T
+    return logarithm
 
 
-def _prepared(edges: Array, nodes: Array, kind: str, recipe: Recipe) -> Array:
+def _by_rows(step: Callable[..., Any], workers: Workers, *tables: Array) -> list[Any]:
+    """Call a step on the same few rows of each table at a time, on all cores."""
+    jobs = row_chunks(tables[0].shape, _CELLS_A_JOB)
+    return workers.local.map(lambda own, rows: step(*(t[rows] for t in own)), tables, jobs, "")
+
+
+def _prepared(edges: Array, nodes: Array, kind: str, recipe: Recipe, workers: Workers) -> Array:
     """Copy the edges among some regions, in Fisher's z or as roots, with NaN for the missing."""
     chosen = np.flatnonzero(among(nodes, count_nodes(edges.shape[1])))
+
+    def fill(given: Array, out: Array) -> None:
+        own = given if len(chosen) == given.shape[1] else given.take(chosen, axis=1)
+        out[:] = np.sqrt(own.clip(0)) if recipe.roots else in_unit(own, kind, "z")
+        out[~np.isfinite(own)] = np.nan
+
     values = np.empty((len(edges), len(chosen)), np.float32)
-    for row, given in zip(values, edges, strict=True):
-        own = given if len(chosen) == len(given) else given.take(chosen)
-        row[:] = np.sqrt(own.clip(0)) if recipe.roots else in_unit(own, kind, "z")
-        row[~np.isfinite(own)] = np.nan
+    _by_rows(fill, workers, edges, values)
     return values
 
 
@@ -157,7 +194,7 @@ def column_means(values: Array, weights: Array) -> Array:
     return np.asarray(means)
 
 
-def _distances(values: Array, centre: Array) -> Array:
+def _distances(centre: Array, values: Array) -> Array:
     """Measure on the part that edges do not share, as that has thousands of degrees of freedom."""
     return np.asarray(np.sqrt(variances(values, centre, count_nodes(len(centre)))[:, 2]))
 
@@ -167,10 +204,10 @@ def _factors(distances: Array, distance: float) -> Array:
     return np.asarray(distance / np.maximum(distances, distance / 2))
 
 
-def _transform_rows(transform: Transform, values: Array) -> None:
+def _even_and_log(transform: Transform, values: Array) -> None:
     centre, shrinkage = transform.centre, transform.recipe.shrinkage
     if transform.distance:
-        factors = _factors(_distances(values, centre), transform.distance)
+        factors = _factors(_distances(centre, values), transform.distance).astype(np.float32)
         values[:] = centre + factors[:, None] * (values - centre)
     if shrinkage is None:
         return
@@ -187,8 +224,18 @@ def _transform_rows(transform: Transform, values: Array) -> None:
             row[missing] = np.nan
 
 
+def _whiten(transform: Transform, values: Array) -> None:
+    scale_parts(values, transform.transformed_centre, len(transform.nodes), *transform.whitening)
+
+
+def _discount(transform: Transform, values: Array) -> None:
+    if transform.discount:
+        own = loadings(transform.transformed_centre, transform.pattern, values)
+        values -= transform.discount * own[:, None] * transform.pattern
+
+
 def _log_edges(z: Array, present: Array, shrinkage: float) -> Array:
-    correlations = to_matrix(np.tanh(z, dtype=float), 1)
+    correlations = to_matrix(np.tanh(z), 1)
     if not present.all():
         correlations = correlations[np.ix_(present, present)]
-    return to_edges(log_matrix(correlations, shrinkage)).astype(np.float32)
+    return to_edges(log_matrix(correlations, shrinkage))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glen_bids.arrays import Array, positions
+from glen_bids.arrays import Array
 from glen_bids.inference.design.bases import counted_regressors
 from glen_bids.inference.design.model import Design
 from glen_bids.inference.method import Method
@@ -109,7 +109,9 @@ def counterpart(
 def shared_edges(first: Subnetwork, second: Subnetwork) -> Array:
     """Mark those edges of the first subnetwork that the second has too."""
     count = 1 + int(max(first.edges.max(), second.edges.max()))
-    return np.isin(positions(first.edges, count), positions(second.edges, count))
+    marks = np.zeros((count, count), bool)
+    marks[tuple(second.edges.T)] = True
+    return np.asarray(marks[tuple(first.edges.T)])
 
 
 def strata(design: Design) -> list[Array]:

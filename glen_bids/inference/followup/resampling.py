@@ -6,7 +6,6 @@ import numpy as np
 
 from glen_bids.arrays import Array
 from glen_bids.inference.design.bases import counted_regressors
-from glen_bids.inference.design.model import Design
 from glen_bids.inference.followup.crossfit import counterpart, shared_edges, strata
 from glen_bids.inference.method import Method
 from glen_bids.inference.results import Subnetwork
@@ -42,7 +41,8 @@ def _bootstrap(
     """
     method, found = shared
     design = method.model.design
-    counts = np.array([_counts(design, [method.settings.seed, draw, 1]) for draw in draws])
+    groups, seed = strata(design), method.settings.seed
+    counts = np.array([_counts(groups, [seed, draw, 1])[design.person] for draw in draws])
     unseen = np.zeros((len(counts), 1))
     peak = found[0].p_alone is not None
     if peak:
@@ -64,8 +64,8 @@ def _bootstrap(
     return samples
 
 
-def _counts(design: Design, seed: list[int]) -> Array:
-    rng, counts = np.random.default_rng(seed), np.zeros(design.n_people)
-    for members in strata(design):
-        np.add.at(counts, rng.choice(members, len(members)), 1)
-    return np.asarray(counts[design.person])
+def _counts(groups: list[Array], seed: list[int]) -> Array:
+    """Draw each group's people with replacement, and return how often each was drawn."""
+    rng = np.random.default_rng(seed)
+    drawn = np.concatenate([rng.choice(members, len(members)) for members in groups])
+    return np.bincount(drawn, minlength=len(drawn)).astype(float)

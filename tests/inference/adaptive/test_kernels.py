@@ -47,7 +47,9 @@ def one_move_from(members):
 
 def searched(matrix, sign):
     members = np.zeros(N, bool)
-    return search.best_set(matrix, sign, search.size_weights(LIMIT), members), members
+    return search.best_set(
+        matrix, matrix.sum(axis=0), sign, search.size_weights(LIMIT), members
+    ), members
 
 
 @given(seeds, st.sampled_from([1.0, -1.0]))
@@ -71,7 +73,8 @@ def test_in_noise_the_search_is_a_local_optimum_and_mostly_the_best():
 
 @given(st.lists(st.floats(width=32, allow_nan=False), min_size=1, max_size=70))
 def test_the_smallest_by_its_bits(values):
-    assert values[search._smallest(np.array(values, np.float32))] == min(values)
+    least = search._add_and_find_least(np.zeros(len(values), "f"), np.array(values, "f"), 1.0)
+    assert values[least] == min(values)
 
 
 def test_a_scan_searches_both_signs_and_sums_by_network():

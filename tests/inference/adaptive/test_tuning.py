@@ -4,7 +4,7 @@ from dataclasses import fields, replace
 
 import numpy as np
 import pytest
-from simulate import cohort, finding, noise, people, problem, unfold
+from simulate import cohort, correlations, finding, noise, people, problem, unfold
 
 from glen_bids.arrays import pairs
 from glen_bids.inference.adaptive.calibration import FAMILIES
@@ -77,11 +77,23 @@ def test_even_distances_keep_a_wider_spread_from_passing_for_an_effect():
     assert off > on + 1
 
 
-def test_discount_takes_the_logarithms_scale_from_the_every_edge_test():
-    weaker = 1 - 0.2 * PATIENT[:, None, None]
-    methods = [both(cohort(seed, 0, n_frames=300)[0] * weaker, discount=False) for seed in range(3)]
-    on, off = np.mean([[each.set_tests.families[0] for each in two] for two in methods], axis=0)
+def test_discount_keeps_shorter_scans_from_passing_for_an_effect():
+    def draw(seed):
+        return correlations(np.zeros(40), seed, n_nodes=60, n_frames=np.where(PATIENT, 15, 400))
+
+    on, off = scores(draw, discount=0)
+    assert on < 0.5
     assert off > on + 1
+
+
+def test_discount_leaves_one_of_several_equal_modules_its_effect():
+    rng, modules = np.random.default_rng(0), np.arange(30) // 5
+    sources = rng.normal(0, 0.7, (40, 150, 6))
+    sources[PATIENT, :, 0] *= 1.5
+    signals = sources[:, :, modules] + rng.normal(size=(40, 150, 30))
+    on, off = both(np.array([np.corrcoef(each.T) for each in signals]), discount=0)
+    assert located(on) == [set(range(5))]
+    assert on.set_tests.clarity.max() > 0.9 * off.set_tests.clarity.max()
 
 
 def test_whiten_removes_what_a_regions_edges_share():

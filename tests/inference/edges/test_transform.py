@@ -7,6 +7,7 @@ from simulate import correlations
 
 from glen_bids.arrays import pairs, to_edges, to_matrix
 from glen_bids.inference.edges.distribution import Distribution
+from glen_bids.inference.edges.noise import loadings, noise_pattern
 from glen_bids.inference.edges.shared_parts import scale_parts, variances
 from glen_bids.inference.edges.transform import Recipe, fit_transform, log_matrix
 from glen_bids.workers import Workers
@@ -14,7 +15,7 @@ from glen_bids.workers import Workers
 N = 16
 R = correlations(np.zeros(12), n_nodes=N)
 EDGES = np.array([to_edges(each) for each in R], np.float32)
-EVERY_STEP = Recipe(even=True, shrinkage=0.2, whiten=True)
+EVERY_STEP = Recipe(even=True, shrinkage=0.2, whiten=True, discount=0.1)
 
 
 def transformed(recipe, edges=EDGES, nodes=range(N)):
@@ -55,6 +56,18 @@ def test_shared_parts_against_least_squares():
     assert values == pytest.approx(centre + 0.2 * mean + 0.6 * regional + rest, abs=1e-6)
 
 
+def test_a_loading_is_the_median_of_the_regions_slopes():
+    centre, values = EDGES.mean(axis=0), EDGES.copy()
+    values[0, 5] = np.nan
+    pattern = noise_pattern(centre, (1.0, 1.0))
+    assert pattern == pytest.approx(centre / np.linalg.norm(centre), abs=1e-6)
+    rows = to_matrix(pattern)
+    energy = (rows**2).sum(axis=1)
+    sums = np.array([np.nansum(to_matrix(each - centre) * rows, axis=1) for each in values])
+    expected = np.median(sums / energy.clip(energy.mean()), axis=1)
+    assert loadings(centre, pattern, values) == pytest.approx(expected, abs=1e-5)
+
+
 def test_evening_puts_everyone_at_one_distance():
     transform, values = transformed(Recipe(even=True))
     lengths = np.linalg.norm(parts(values - transform.centre)[2], axis=1)
@@ -69,6 +82,7 @@ def test_whitening_leaves_the_shared_parts_as_variable_as_the_rest():
 
 def test_a_new_person_is_transformed_as_the_cohort_was():
     transform, values = transformed(EVERY_STEP)
+    assert transform.discount > 0
     assert transform(EDGES[3:4], Workers(1)) == pytest.approx(values[3:4], abs=1e-6)
 
 
