@@ -61,7 +61,7 @@ def prediction(args):
             folds = Folds.of_people(design, rng)
             if blocks:
                 folds = Folds.by(design, design.blocks.cat.codes.to_numpy()[first_rows(design)])
-            ours = pattern_scores(unsearched(problem).evidence.model, folds)
+            ours = pattern_scores(unsearched(problem).evidence.model, folds, ONE_CORE)
             middle = time.perf_counter()
             theirs = tangent_ridge(sample, folds)
         times = middle - start, time.perf_counter() - middle
@@ -78,7 +78,7 @@ def shuffled(rng, name):
     [problem] = fitted(sample).problems(settings_for(sample, rng))
     with ONE_CORE.limits():
         folds = Folds.of_people(problem.design, rng)
-        scores = pattern_scores(unsearched(problem).evidence.model, folds)
+        scores = pattern_scores(unsearched(problem).evidence.model, folds, ONE_CORE)
     found = assess_prediction(problem.design, scores, "")
     return [found.estimate, found.low <= (0.5 if found.measure == "AUC" else 0) <= found.high]
 

@@ -28,21 +28,23 @@ def positions(edges: Array, n_nodes: int) -> Array:
 
 def to_edges(matrix: Array) -> Array:
     """Flatten a square matrix to its upper triangle."""
-    return np.asarray(matrix[_upper(len(matrix))])
+    return matrix.take(_places(len(matrix))[0])
 
 
 def to_matrix(edges: Array, diagonal: float = 0) -> Array:
     """Unfold an edge vector into a symmetric matrix."""
     n_nodes = count_nodes(len(edges))
-    matrix = np.empty((n_nodes, n_nodes), edges.dtype)
-    matrix[_upper(n_nodes)] = matrix.T[_upper(n_nodes)] = edges
-    np.fill_diagonal(matrix, diagonal)
+    matrix = edges.take(_places(n_nodes)[1]) if len(edges) else np.empty((1, 1), edges.dtype)
+    matrix.flat[:: n_nodes + 1] = diagonal
     return matrix
 
 
-@lru_cache(maxsize=4)
-def _upper(n_nodes: int) -> Array:
-    return ~np.tri(n_nodes, dtype=bool)
+@lru_cache(maxsize=2)
+def _places(n_nodes: int) -> tuple[Array, Array]:
+    """Return where each edge stands in a flattened matrix, and (n, n) each cell's edge."""
+    upper, cells = ~np.tri(n_nodes, dtype=bool), np.zeros((n_nodes, n_nodes), np.intp)
+    cells[upper] = cells.T[upper] = np.arange(upper.sum())
+    return np.flatnonzero(upper), cells
 
 
 def column_chunks(shape: tuple[int, ...], cells: int = 2**21) -> list[slice]:

@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 from numpy.typing import ArrayLike
 
-from glen_bids.arrays import Array
+from glen_bids.arrays import Array, pairs, to_edges
 from glen_bids.errors import InputError
 
 MAX_NODES = 5_000
@@ -74,15 +74,14 @@ def flatten(matrix: Array, name: str, symmetrise: bool = False) -> Array:
         raise InputError(f"{name} must be a square matrix; its shape is {matrix.shape}.")
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold real numbers; it holds {matrix.dtype}.")
-    above = ~np.tri(len(matrix), dtype=bool)
-    upper, lower = matrix[above], matrix.T[above]
+    upper, lower = to_edges(matrix), to_edges(matrix.T)
     if np.array_equal(upper, lower):
         return np.asarray(upper)
     for filled, empty in ((upper, lower), (lower, upper)):
         if not np.nan_to_num(empty).any() and np.nan_to_num(filled).any():
             return np.asarray(filled)
     if not symmetrise and not (same := _same_up_to_rounding(upper, lower)).all():
-        i, j = np.argwhere(above)[same.argmin()]
+        i, j = pairs(len(matrix))[same.argmin()]
         raise InputError(
             f"{name} is not symmetric: row {i + 1}, column {j + 1} holds {matrix[i, j]:g} and its "
             f"mirror {matrix[j, i]:g}. Only undirected connectivity can be analysed. To average "

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from glen_bids.arrays import Array, column_chunks, count_nodes, pairs, to_matrix
+from glen_bids.arrays import Array, count_nodes, pairs, row_chunks, to_matrix
 from glen_bids.inference.design.model import Design
 from glen_bids.inference.design.permutation import Permuter
 from glen_bids.inference.edges.kinds import in_unit
@@ -77,15 +78,23 @@ class Connectomes:
         ``groups`` (edges,) numbers each edge's set from 0, or is -1. A missing value counts as the
         edge's mean. ``unit`` is "given", or "r" or "z" for values that are correlations.
         """
-        where = np.flatnonzero(groups >= 0)
-        sums = np.zeros((len(self.edges), groups.max() + 1))
-        for chunk in column_chunks((len(self.edges), len(where))):
-            values = in_unit(self.edges.take(where[chunk], axis=1), self.kind, unit)
-            if not (known := np.isfinite(values)).all():
-                filling = np.where(known, values, 0).sum(axis=0) / known.sum(axis=0).clip(1)
-                values = np.where(known, values, filling)
-            sums += values @ (groups[where[chunk], None] == np.arange(sums.shape[1])).astype(float)
-        return np.asarray(sums / np.bincount(groups[where], minlength=sums.shape[1]).clip(1))
+        where, count = np.flatnonzero(groups >= 0), groups.max() + 1
+        entries = np.ones(len(where)), (groups[where], np.arange(len(where)))
+        members = sparse.csr_array(entries, (count, len(where)))
+        sums, gaps = np.empty((len(self.edges), count)), []
+        totals, absent = np.zeros((2, len(where)))
+        for rows in row_chunks((len(self.edges), max(len(where), 1))):
+            values = in_unit(self.edges[rows].take(where, axis=1), self.kind, unit)
+            if (missing := ~np.isfinite(values)).any():
+                values[missing] = 0
+                absent += missing.sum(axis=0)
+                gaps.append((rows, sparse.csr_array(missing)))
+            totals += values.sum(axis=0)
+            sums[rows] = (members @ values.T).T
+        filling = members * (totals / (len(self.edges) - absent).clip(1))
+        for rows, missing in gaps:
+            sums[rows] += (missing @ filling.T).toarray()
+        return np.asarray(sums / members.sum(axis=1).clip(1))
 
 
 @dataclass(frozen=True)

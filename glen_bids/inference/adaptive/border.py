@@ -28,7 +28,7 @@ def gain(sums: Array, squares: float, count: float, tail: int) -> float:
 
 
 @kernel
-def _link(links: Array, z: Array, tested: Array, node: int, step: int) -> None:
+def _link(links: Array, z: Array, tested: Array, node: int, step: float) -> None:
     """Update each region's sums of z, of z^2 and of edges to the set, as a region comes or goes."""
     rank = len(z)
     for i in range(len(links)):
@@ -53,7 +53,7 @@ def climb(z: Array, tested: Array, members: Array, limit: int, cost: float, tail
         if members[node]:
             for k in range(rank + 2):
                 totals[k] += links[node, k]
-            _link(links, z, tested, node, 1)
+            _link(links, z, tested, node, 1.0)
             size += 1
     while True:
         current = gain(totals[:rank], totals[rank], totals[rank + 1], tail) - cost * size
@@ -73,7 +73,7 @@ def climb(z: Array, tested: Array, members: Array, limit: int, cost: float, tail
         members[move], size = step > 0, size + step
         for k in range(rank + 2):
             totals[k] += step * links[move, k]
-        _link(links, z, tested, move, step)
+        _link(links, z, tested, int(move), float(step))
 
 
 def best_border(

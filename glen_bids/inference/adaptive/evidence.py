@@ -1,6 +1,7 @@
 """Each edge's evidence: its squared effect, less what noise alone would give."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from glen_bids.inference.edges.model import EdgeModel
 
 _MAX_EXACT = 1500
 """With more observations than this, residuals are too little mixed to need an n x n solution."""
+_NEGLIGIBLE = 0.03
+"""The observed expectation serves for a regressor whose own would move even the sum of all edges by
+less than this many null SDs: for two equal groups without covariates, and in very large samples."""
 
 
 @dataclass(frozen=True)
@@ -56,20 +60,34 @@ class Evidence:
     def maps(self, regressors: Array) -> tuple[Array, Array]:
         """Return (batch, rank, edges) effects and (batch, edges) evidence."""
         size, rank, count = regressors.shape
-        shares, rows = self._shares(regressors), regressors.reshape(-1, count).astype(np.float32)
+        rows, squares = regressors.reshape(-1, count), np.square(regressors).sum(axis=1)
         effects = np.empty((size, rank, len(self.scales)), np.float32)
         evidence = np.empty((size, len(self.scales)), np.float32)
-        for chunk in column_chunks((min(count, 512), len(self.scales)), 2**17):
+        apart = np.linalg.norm(squares - self._usual_squares, axis=1).max()
+        shares = None if apart * len(self.scales) ** 0.5 < _NEGLIGIBLE else self._shares(squares)
+        rows = rows.astype(np.float32)
+        for chunk in self._chunks:
             part = self.model.residuals[:, chunk]
-            products, noise = (rows @ part).reshape(size, rank, -1), shares @ np.square(part)
+            noise = self._usual_noise[:, chunk].copy() if shares is None else shares @ part**2
+            products = (rows @ part).reshape(size, rank, -1)
             _combine(products, noise, self.scales, self.tail, chunk.start, effects, evidence)
         return effects, evidence
 
-    def _shares(self, regressors: Array) -> Array:
-        """Return what each squared residual adds to the expectation; one row, if all are alike."""
-        squares = np.square(regressors).sum(axis=1)
-        if np.ptp(squares, axis=0).max() < 1e-6 / squares.shape[1]:  # As for two equal groups.
-            squares = squares[:1]
+    @property
+    def _chunks(self) -> list[slice]:
+        return column_chunks((min(len(self.model.residuals), 512), len(self.scales)), 2**17)
+
+    @cached_property
+    def _usual_squares(self) -> Array:
+        return np.asarray(np.square(self.model.design.tested).sum(axis=1)[None])
+
+    @cached_property
+    def _usual_noise(self) -> Array:
+        shares = self._shares(self._usual_squares)
+        return np.hstack([shares @ self.model.residuals[:, chunk] ** 2 for chunk in self._chunks])
+
+    def _shares(self, squares: Array) -> Array:
+        """Return what each squared residual adds to the expectation, for each row of x^2."""
         shares = squares @ self.unmixing if self.unmixing.ndim == 2 else squares * self.unmixing
         return np.asarray(shares, np.float32)
 

@@ -115,25 +115,37 @@ def best_set(matrix: Array, degrees: Array, sign: float, weights: Array, members
     return 0.0
 
 
-@kernel
 def scan(maps: Array, signs: Array, weights: Array, networks: Array) -> tuple[Array, Array]:
     """Search each of (batch, edges) maps, and sum it by network.
 
     Returns each map's best objective over ``signs``, and (batch, networks, n) sums of each
     region's edges to each network. ``networks`` numbers the regions' networks from 0.
     """
-    n_nodes, n_networks = len(networks), 1
-    for network in networks:
-        n_networks = max(n_networks, network + 1)
-    matrix, members = np.zeros((n_nodes, n_nodes), np.float32), np.zeros(n_nodes, np.bool_)
-    best, sums = np.zeros(len(maps)), np.zeros((len(maps), n_networks, n_nodes), np.float32)
+    n_nodes, best = len(networks), np.zeros(len(maps))
+    sums = np.zeros((len(maps), networks.max() + 1, n_nodes), np.float32)
+    scratch = np.zeros((n_nodes, n_nodes), np.float32), np.zeros(n_nodes, bool)
+    _scan(maps, signs, weights, networks, *scratch, best, sums)
+    return best, sums
+
+
+@kernel
+def _scan(
+    maps: Array,
+    signs: Array,
+    weights: Array,
+    networks: Array,
+    matrix: Array,
+    members: Array,
+    best: Array,
+    sums: Array,
+) -> None:
     for b in range(len(maps)):
         unfold(maps[b], matrix)
-        degrees = np.zeros(n_nodes, np.float32)
-        for i in range(n_nodes):
+        degrees = np.zeros(len(matrix), np.float32)
+        for i in range(len(matrix)):
             _add(sums[b, networks[i]], matrix[i], 1.0)
-        for network in range(n_networks):
+        for network in range(sums.shape[1]):
             _add(degrees, sums[b, network], 1.0)
         for sign in signs:
-            best[b] = max(best[b], best_set(matrix, degrees, sign, weights, members))
-    return best, sums
+            value = best_set(matrix, degrees, sign, weights, members)
+            best[b] = value if value > best[b] else best[b]

@@ -38,13 +38,13 @@ class Shuffles:
             flips = rng.integers(2, size=(size, design.n_people)).astype(np.float32)
             return cls(order, 1 - 2 * flips[:, design.person])
         for block in np.unique(design.block):
-            members = design.block == block
-            order[:, members] = rng.permuted(order[:, members], axis=1)
+            members = np.flatnonzero(design.block == block)
+            order[:, members] = rng.permuted(np.tile(members, (size, 1)), axis=1)
         return cls(order, np.ones((size, count), np.float32))
 
     def apply(self, columns: Array) -> Array:
         """Rearrange the rows of a matrix. The result is (batch, columns, observations)."""
-        moved = columns.T.astype(np.float32)[:, self.order] * self.signs
+        moved = columns.T.astype(np.float32).take(self.order, axis=1) * self.signs
         return np.ascontiguousarray(moved.transpose(1, 0, 2))
 
 

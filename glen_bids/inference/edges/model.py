@@ -85,7 +85,7 @@ class EdgeModel:
 
     def effects(self, regressors: Array, where: Array | slice = slice(None)) -> Array:
         """Project some edges on (rank, observations) adjusted regressors, in the edges' units."""
-        products = regressors.astype(np.float32) @ self.residuals[:, where]
+        products = regressors.astype(np.float32) @ self._columns(where)
         return np.asarray(products * self.lengths[where])
 
     def scores(self, weights: Array, where: Array | slice = slice(None)) -> Array:
@@ -93,8 +93,13 @@ class EdgeModel:
 
         ``weights`` is (edges,) or (edges, k), and the result (observations,) or (observations, k).
         """
-        own = self.residuals[:, where] @ (weights.T * self.lengths[where]).T.astype(np.float32)
+        own = self._columns(where) @ (weights.T * self.lengths[where]).T.astype(np.float32)
         return np.asarray(own + self.design.nuisance @ (self.coefficients[:, where] @ weights))
+
+    def _columns(self, where: Array | slice) -> Array:
+        """Indexing would go through a tall table column by column, and `take` goes row by row."""
+        residuals = self.residuals
+        return residuals[:, where] if isinstance(where, slice) else residuals.take(where, axis=1)
 
 
 def fit_edges(
@@ -123,7 +128,7 @@ def fit_edges(
         observed=np.empty(shape[1]),
     )
     shared = (edges, edge_test, model, np.ones(shape[1], bool) if chosen is None else chosen)
-    chunks = column_chunks(edges.shape, max(2**18, 256 * len(edges)))
+    chunks = column_chunks(edges.shape, max(2**18, 64 * len(edges)))
     skewness = sum(workers.local.map(_fit_chunk, shared, chunks, "Fitting"))
     if not model.tested.any():
         raise NothingToTestError(
@@ -164,7 +169,7 @@ def _fit_chunk(shared: tuple[Array, str, EdgeModel, Array], chunk: slice) -> flo
 def _observations(values: Array, design: Design, edge_test: str) -> Array:
     if edge_test == "binary" and not np.isin(values[np.isfinite(values)], (0, 1)).all():
         raise InputError("The binary edge test needs matrices of 0 and 1 only.")
-    values, reducer = values.astype(float), design.reducer[:, design.rows]
+    reducer = design.reducer[:, design.rows]
     reduced = np.asarray(reducer @ values)
     if design.within:  # A contrast of equal values is zero, not rounding error.
         reduced[np.abs(reduced) < 1e-12 * (abs(reducer) @ np.abs(values))] = 0

@@ -6,8 +6,7 @@ It weakens the whole pattern of the centre's logarithm, which would pass for an 
 import numpy as np
 
 from glen_bids.arrays import Array, count_nodes
-from glen_bids.inference.compiled import kernel
-from glen_bids.inference.edges.shared_parts import scale_parts
+from glen_bids.inference.edges.shared_parts import regional_sums, scale_parts
 
 
 def noise_pattern(centre: Array, whitening: tuple[float, float]) -> Array:
@@ -25,25 +24,6 @@ def loadings(centre: Array, pattern: Array, values: Array) -> Array:
     slope shrunk, or in data with one module all the others would vote with noise.
     """
     n_nodes = count_nodes(len(centre))
-    [energy] = _products(pattern[None], np.zeros_like(centre), pattern, n_nodes)
-    slopes = _products(values, centre, pattern, n_nodes) / energy.clip(2 / n_nodes)
+    [energy] = regional_sums(pattern[None], np.zeros_like(centre), pattern, n_nodes)
+    slopes = regional_sums(values, centre, pattern, n_nodes) / energy.clip(2 / n_nodes)
     return np.asarray(np.median(slopes, axis=1))
-
-
-@kernel
-def _products(values: Array, centre: Array, pattern: Array, n_nodes: int) -> Array:
-    """Sum (values - centre) * pattern over each region's edges, but for NaN: (rows, n)."""
-    sums = np.zeros((len(values), n_nodes), np.float32)
-    for r in range(len(values)):
-        edge = 0
-        for i in range(n_nodes):
-            own, usual, weights = values[r, edge:], centre[edge:], pattern[edge:]
-            later, total = sums[r, i + 1 :], np.float32(0)
-            for k in range(len(later)):
-                product = (own[k] - usual[k]) * weights[k]
-                product = product if product == product else np.float32(0)
-                later[k] += product
-                total += product
-            sums[r, i] += total
-            edge += len(later)
-    return sums

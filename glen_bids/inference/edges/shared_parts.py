@@ -9,56 +9,63 @@ from glen_bids.arrays import Array
 from glen_bids.inference.compiled import kernel
 
 
-@kernel
-def _decompose(row: Array, centre: Array, regional: Array) -> tuple[float, float, int]:
-    """Return mu, the summed squares and the count of row - centre, and put a in ``regional``."""
-    n_nodes, edge, squares, count = len(regional), 0, 0.0, 0
-    regional[:] = 0
-    for i in range(n_nodes):
-        own, usual, later, total = row[edge:], centre[edge:], regional[i + 1 :], 0.0
-        for k in range(len(later)):
-            known = own[k] == own[k]
-            departure = np.float64(own[k] - usual[k]) if known else 0.0
-            later[k] += departure
-            total += departure
-            squares += departure * departure
-            count += known
-        regional[i] += total
-        edge += len(later)
-    average = regional.sum() / n_nodes
-    for i in range(n_nodes):
-        regional[i] = (regional[i] - average) / max(n_nodes - 2, 1)
-    return average / (n_nodes - 1), squares, count
+def decompose(values: Array, centre: Array, n_nodes: int) -> tuple[Array, Array]:
+    """Return (rows,) mu and (rows, n) a, for (rows, edges) values less ``centre``."""
+    sums = regional_sums(values, centre, np.ones_like(centre), n_nodes)
+    average = sums.mean(axis=1)
+    return average / (n_nodes - 1), (sums - average[:, None]) / max(n_nodes - 2, 1)
 
 
-@kernel
 def variances(values: Array, centre: Array, n_nodes: int) -> Array:
     """Return (rows, 3) mean squares of mu, a and e in (rows, edges) values less ``centre``.
 
     For independent edges of one variance, all three are that variance. NaN counts as the centre.
     """
-    n_edges, regional, found = len(centre), np.empty(n_nodes), np.zeros((len(values), 3))
-    for r in range(len(values)):
-        mean, squares, count = _decompose(values[r], centre, regional)
-        of_mean, of_regions = n_edges * mean**2, 0.0
-        for part in regional:
-            of_regions += (n_nodes - 2) * part**2
-        found[r, 0], found[r, 1] = of_mean, of_regions / (n_nodes - 1)
-        rest = max(squares - of_mean - of_regions, 0) / max(n_edges - n_nodes, 1)
-        found[r, 2] = rest * n_edges / max(count, 1)
-    return found
+    n_edges, (mean, regional) = len(centre), decompose(values, centre, n_nodes)
+    departures = (values - centre).astype(float)
+    departures[missing := np.isnan(departures)] = 0
+    count = n_edges - np.count_nonzero(missing, axis=1) if missing.any() else np.array(n_edges)
+    of_mean, of_regions = n_edges * mean**2, (n_nodes - 2) * np.vecdot(regional, regional)
+    rest = (np.vecdot(departures, departures) - of_mean - of_regions).clip(0)
+    rest *= n_edges / count.clip(1) / max(n_edges - n_nodes, 1)
+    return np.column_stack([of_mean, of_regions / (n_nodes - 1), rest])
+
+
+def scale_parts(values: Array, centre: Array, n_nodes: int, mean: float, regions: float) -> None:
+    """Multiply mu by ``mean`` and a by ``regions``, in place, in each row less ``centre``."""
+    mu, regional = decompose(values, centre, n_nodes)
+    _subtract(values, (1 - mean) * mu[:, None] / 2 + (1 - regions) * regional)
+
+
+def regional_sums(values: Array, centre: Array, weights: Array, n_nodes: int) -> Array:
+    """Sum (values - centre) * weights over each region's edges, but for NaN: (rows, n)."""
+    sums = np.zeros((len(values), n_nodes))
+    _add_by_region(values, centre, weights, sums)
+    return sums
 
 
 @kernel
-def scale_parts(values: Array, centre: Array, n_nodes: int, mean: float, regions: float) -> None:
-    """Multiply mu by ``mean`` and a by ``regions``, in place, in each row less ``centre``."""
-    removed = np.empty(n_nodes)
+def _add_by_region(values: Array, centre: Array, weights: Array, sums: Array) -> None:
     for r in range(len(values)):
-        half, edge = (1 - mean) * _decompose(values[r], centre, removed)[0] / 2, 0
-        for i in range(n_nodes):
-            removed[i] = half + (1 - regions) * removed[i]
-        for i in range(n_nodes):
-            own, later = values[r, edge:], removed[i + 1 :]
+        edge = 0
+        for i in range(sums.shape[1]):
+            own, usual, weight = values[r, edge:], centre[edge:], weights[edge:]
+            later, total = sums[r, i + 1 :], 0.0
             for k in range(len(later)):
-                own[k] -= removed[i] + later[k]
+                product = (own[k] - usual[k]) * weight[k] if own[k] == own[k] else 0.0
+                later[k] += product
+                total += product
+            sums[r, i] += total
+            edge += len(later)
+
+
+@kernel
+def _subtract(values: Array, parts: Array) -> None:
+    """Take from each of (rows, edges) values the (rows, n) parts of its two regions."""
+    for r in range(len(values)):
+        edge = 0
+        for i in range(parts.shape[1]):
+            own, later = values[r, edge:], parts[r, i + 1 :]
+            for k in range(len(later)):
+                own[k] -= parts[r, i] + later[k]
             edge += len(later)

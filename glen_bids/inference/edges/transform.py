@@ -145,7 +145,6 @@ def among(nodes: Array, n_nodes: int) -> Array:
     return to_edges(np.outer(inside, inside))
 
 
-@kernel
 def log_matrix(correlations: Array, shrinkage: float) -> Array:
     """Return log((1 - s) C + s I) for an (n, n) correlation matrix C.
 
@@ -154,15 +153,14 @@ def log_matrix(correlations: Array, shrinkage: float) -> Array:
     >>> round(float(log_matrix(np.array([[1, 0.5], [0.5, 1]]), 0)[0, 1]), 4)
     0.5493
     """
-    # NumPy would do float32 in double precision, at twice the cost, and SciPy holds the GIL.
-    sizes, axes = np.linalg.eigh(correlations)
-    scaled = np.empty_like(axes)
-    for k in range(len(sizes)):
-        sizes[k] = np.log((1 - shrinkage) * max(sizes[k], 0) + shrinkage)
-        for i in range(len(sizes)):
-            scaled[i, k] = axes[i, k] * sizes[k]
-    logarithm: Array = scaled @ axes.T
-    return logarithm
+    sizes, axes = _eigh(correlations)
+    return np.asarray((axes * np.log((1 - shrinkage) * sizes.clip(0) + shrinkage)) @ axes.T)
+
+
+@kernel
+def _eigh(matrix: Array) -> tuple[Array, Array]:
+    """NumPy would do float32 in double precision, at twice the cost, and SciPy holds the GIL."""
+    return np.linalg.eigh(matrix)
 
 
 def _by_rows(step: Callable[..., Any], workers: Workers, *tables: Array) -> list[Any]:
@@ -178,7 +176,7 @@ def _prepared(edges: Array, nodes: Array, kind: str, recipe: Recipe, workers: Wo
     def fill(given: Array, out: Array) -> None:
         own = given if len(chosen) == given.shape[1] else given.take(chosen, axis=1)
         out[:] = np.sqrt(own.clip(0)) if recipe.roots else in_unit(own, kind, "z")
-        out[~np.isfinite(own)] = np.nan
+        np.copyto(out, np.nan, where=~np.isfinite(own))
 
     values = np.empty((len(edges), len(chosen)), np.float32)
     _by_rows(fill, workers, edges, values)
@@ -231,7 +229,7 @@ def _whiten(transform: Transform, values: Array) -> None:
 def _discount(transform: Transform, values: Array) -> None:
     if transform.discount:
         own = loadings(transform.transformed_centre, transform.pattern, values)
-        values -= transform.discount * own[:, None] * transform.pattern
+        values -= np.outer((transform.discount * own).astype(np.float32), transform.pattern)
 
 
 def _log_edges(z: Array, present: Array, shrinkage: float) -> Array:

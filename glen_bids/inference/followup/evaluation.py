@@ -45,8 +45,8 @@ class Evaluation:
 def evaluate(method: Method, found: list[Subnetwork], checks: Checks) -> Evaluation:
     """Measure significant subnetworks, and the whole pattern, in people who did not choose them."""
     design, settings, model = method.problem.design, method.settings, method.pattern_model
-    rng = np.random.default_rng([settings.seed, 2])
-    pattern = pattern_scores(model, Folds.of_people(design, rng))
+    rng, workers = np.random.default_rng([settings.seed, 2]), method.problem.workers
+    pattern = pattern_scores(model, Folds.of_people(design, rng), workers)
     names = ["pattern"] if design.rank == 1 else [f"pattern_{k + 1}" for k in range(design.rank)]
     evaluation = Evaluation(
         found,
@@ -54,7 +54,7 @@ def evaluate(method: Method, found: list[Subnetwork], checks: Checks) -> Evaluat
         held_out=pd.DataFrame(on_rows(design, pattern), columns=names),
     )
     if by_block := _by_block(method):
-        scores = pattern_scores(model, by_block)
+        scores = pattern_scores(model, by_block, workers)
         evaluation = replace(
             evaluation, block_prediction=assess_prediction(design, scores, "blocks")
         )
@@ -65,7 +65,7 @@ def evaluate(method: Method, found: list[Subnetwork], checks: Checks) -> Evaluat
     repeats = [Folds.of_people(design, rng, EFFECT_FOLDS) for _ in range(count)]
     shared = method, found, (checks.bare or design).nuisance
     jobs = [*repeats, by_block] if by_block else repeats
-    parts = method.problem.workers.map(_held_out, shared, jobs, "Effect sizes")
+    parts = workers.map(_held_out, shared, jobs, "Effect sizes")
     scores, unadjusted = np.mean(parts[: len(repeats)], axis=0)
     measured, tables, sites = [], [], []
     for k, each in enumerate(with_stability(method, found)):

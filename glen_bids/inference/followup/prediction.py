@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from glen_bids.arrays import Array
+from glen_bids.arrays import Array, column_chunks
 from glen_bids.inference.design.bases import span
 from glen_bids.inference.design.model import Design
 from glen_bids.inference.edges.model import EdgeModel
 from glen_bids.inference.followup.crossfit import Folds, first_rows
 from glen_bids.inference.results import Prediction
+from glen_bids.workers import Workers
 
 _PENALTY = 0.3
 """The ridge penalty, in units of one observation's summed squares."""
@@ -16,7 +17,7 @@ _DEPENDENCE = 2.0
 """Without an effect, folds that train on one another have twice the variance of fixed scores."""
 
 
-def ridge_weights(model: EdgeModel, folds: Folds) -> Array:
+def ridge_weights(model: EdgeModel, folds: Folds, workers: Workers) -> Array:
     """Fit a ridge regression of the tested columns on all edges, within each fold's training.
 
     With Y the edges and x a tested column, both less the covariates, the weights are Y'a with
@@ -28,11 +29,18 @@ def ridge_weights(model: EdgeModel, folds: Folds) -> Array:
     covariates = [span(design.nuisance * own[:, None]) for own in folds.training]
     penalty = _PENALTY * lengths.sum() / (design.df + design.rank)
 
-    def projected(duals: Array) -> Array:
-        return np.asarray(duals.reshape(-1, duals.shape[-1]).astype(np.float32) @ model.residuals)
+    chunks = column_chunks(model.residuals.shape, 2**24)
+
+    def flat(duals: Array) -> Array:
+        return np.asarray(duals.reshape(-1, duals.shape[-1]), np.float32)
+
+    def through(rows: Array, chunk: slice) -> Array:
+        part = model.residuals[:, chunk]
+        return np.asarray(part @ (rows @ part * lengths[chunk]).T)
 
     def system(duals: Array) -> Array:
-        mixed = (model.residuals @ (projected(duals) * lengths).T).T.reshape(duals.shape) * training
+        parts = workers.local.map(through, flat(duals), chunks, "Predicting")
+        mixed = np.sum(parts, axis=0).T.reshape(duals.shape) * training
         mixed -= np.array([own @ z @ z.T for own, z in zip(mixed, covariates, strict=True)])
         return np.asarray(mixed + penalty * duals)
 
@@ -43,15 +51,18 @@ def ridge_weights(model: EdgeModel, folds: Folds) -> Array:
         amount = size / np.sum(step * image, axis=-1, keepdims=True).clip(1e-300)
         duals, left = duals + amount * step, left - amount * image
         before, size = size, _squares(left)
-        if size.max() < 1e-6:
+        if size.max() < 1e-5:
             break
         step = left + size / before.clip(1e-300) * step
-    return np.asarray(projected(duals).reshape(*duals.shape[:2], -1) * model.lengths)
+    weights = flat(duals) @ model.residuals
+    return np.asarray(weights.reshape(*duals.shape[:2], -1) * model.lengths)
 
 
-def pattern_scores(model: EdgeModel, folds: Folds) -> Array:
+def pattern_scores(model: EdgeModel, folds: Folds, workers: Workers) -> Array:
     """Return (observations, rank) scores from the folds that left each observation out."""
-    scores = np.array([model.scores(own.T) for own in ridge_weights(model, folds)])
+    weights = ridge_weights(model, folds, workers)
+    scores = model.scores(weights.reshape(-1, weights.shape[-1]).T)
+    scores = scores.reshape(len(scores), *weights.shape[:2]).transpose(1, 0, 2)
     return folds.held_out(scores, model.design.nuisance)
 
 

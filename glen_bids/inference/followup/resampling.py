@@ -10,7 +10,7 @@ from glen_bids.inference.followup.crossfit import counterpart, shared_edges, str
 from glen_bids.inference.method import Method
 from glen_bids.inference.results import Subnetwork
 
-_SAMPLES_A_JOB = 10
+_SAMPLES_A_JOB = 25
 
 
 def with_stability(method: Method, found: list[Subnetwork]) -> list[Subnetwork]:

@@ -44,7 +44,8 @@ def finer_shape(weights: Array, lambda0: float) -> Topology | None:
     best, most = None, _EVIDENCE
     for shape, pattern, names in _SHAPES:
         starts = rng.integers(len(pattern), size=(_STARTS, n_nodes))
-        parts = _assign((strong - min(density, 0.5)) * others, pattern, starts)
+        gains = (strong - min(density, 0.5)) * others
+        parts = starts[np.argmax([_assign(gains, pattern, each) for each in starts])]
         joined = (pattern[np.ix_(parts, parts)] > 0) & others
         if len(set(parts)) < len(pattern) or not joined.any():
             continue
@@ -61,22 +62,20 @@ def finer_shape(weights: Array, lambda0: float) -> Topology | None:
 
 
 @kernel
-def _assign(gains: Array, pattern: Array, starts: Array) -> Array:
-    """From each start, move nodes between parts to raise the joined pairs' total gain."""
-    best, most = starts[0], -np.inf
-    links = np.empty(len(pattern))
-    for start in range(len(starts)):
-        parts, moved, total = starts[start], True, 0.0
-        while moved:
-            moved, total = False, 0.0
-            for i in range(len(parts)):
-                links[:] = 0
+def _assign(gains: Array, pattern: Array, parts: Array) -> float:
+    """Move nodes between ``parts`` while that raises the joined pairs' total gain; return that."""
+    values, moved, total = np.zeros(len(pattern)), True, 0.0
+    while moved:
+        moved, total = False, 0.0
+        for i in range(len(parts)):
+            best = 0
+            for part in range(len(pattern)):
+                value = 0.0
                 for j in range(len(parts)):
-                    links[parts[j]] += gains[i, j]
-                values = (pattern * links).sum(axis=1)
-                if values.max() > values[parts[i]] + 1e-9:
-                    parts[i], moved = values.argmax(), True
-                total += values[parts[i]]
-        if total > most:
-            best, most = parts, total
-    return np.asarray(best)
+                    value += pattern[part, parts[j]] * gains[i, j]
+                values[part] = value
+                best = part if value > values[best] else best
+            if values[best] > values[parts[i]] + 1e-9:
+                parts[i], moved = best, True
+            total += values[parts[i]]
+    return total

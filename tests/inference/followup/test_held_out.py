@@ -11,6 +11,7 @@ from glen_bids.inference.analysis import run_tests
 from glen_bids.inference.followup import prediction
 from glen_bids.inference.followup.crossfit import Folds, fold_scores
 from glen_bids.inference.followup.robustness import block_effects
+from glen_bids.workers import Workers
 
 R, TABLE = cohort(amount=0.6, n_nodes=20, module=range(6))
 PATIENT = (TABLE["group"] == "patient").to_numpy()
@@ -26,7 +27,7 @@ def test_ridge_against_scikit_learn():
         return values[rows] - covariates[rows] @ np.linalg.lstsq(covariates[rows], values[rows])[0]
 
     penalty = prediction._PENALTY * (adjusted(edges, slice(None)) ** 2).sum() / 38
-    for k, [weights] in enumerate(prediction.ridge_weights(own.model, folds)):
+    for k, [weights] in enumerate(prediction.ridge_weights(own.model, folds, own.workers)):
         y, x = (adjusted(each, k != LABELS) for each in (edges, 1.0 * PATIENT))
         expected = Ridge(penalty, fit_intercept=False).fit(y, x / np.linalg.norm(x)).coef_
         assert weights == pytest.approx(expected, abs=0.01 * np.abs(expected).max())
@@ -43,7 +44,7 @@ def first_folds_scores(matrices, table, model, method, found):
     [tested] = run_tests([problem(matrices, table, model, method=method, n_permutations=19)])
     folds = Folds.by(tested.method.problem.design, LABELS)
     own = folds.held_out(fold_scores(tested.method, found, folds), folds.design.nuisance)
-    pattern = prediction.pattern_scores(tested.method.sets.evidence.model, folds)
+    pattern = prediction.pattern_scores(tested.method.sets.evidence.model, folds, Workers(1))
     return own[LABELS == 0], pattern[LABELS == 0]
 
 
