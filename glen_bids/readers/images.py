@@ -16,13 +16,14 @@ import pandas as pd
 from isal import igzip, isal_zlib
 from nibabel.gifti.parse_gifti_fast import read_data_block
 
-from glen_bids.arrays import Array
+from glen_bids.arrays import Array, column_chunks
 from glen_bids.errors import InputError
 from glen_bids.readers.fmriprep import Run
 from glen_bids.readers.text import read_json, require
 
 MAX_VOXELS = 100_000_000
-_CIFTI_FRAMES = 128
+_CIFTI_FRAMES, _CIFTI_PASSES = 200, 6
+"""A CIFTI run is read so many frames at a time, or more if that would take more passes."""
 _SECONDS = {16: 1e-3, 24: 1e-6}
 """The length of NIfTI's shorter time units, by their codes."""
 _DAMAGE: tuple[Any, ...] = (
@@ -104,7 +105,7 @@ def open_bold(run: Run) -> Bold:
     if run.format == "cifti":
         series, axis = image.header.get_axis(0), image.header.get_axis(1)
         step = series.step if getattr(series, "unit", "") == "SECOND" else None
-        frames, mask = partial(_dense_frames, path), np.ones(len(axis), bool)
+        frames, mask = partial(_dense_frames, path, image.dataobj), np.ones(len(axis), bool)
         return Bold(image.shape[0], frames, mask, grayordinates=axis, header_tr=step)
     shape = image.shape[:3]
     if image.ndim != 4 or np.prod(shape, dtype=float) > MAX_VOXELS:
@@ -145,11 +146,16 @@ def _volumes(path: Path, proxy: Any) -> Iterator[Array]:
         stream.read(1)  # The checksum is tested only at the end of the stream.
 
 
-def _dense_frames(path: Path) -> Iterator[Array]:
+def _dense_frames(path: Path, proxy: Any) -> Iterator[Array]:
+    """CIFTI stores each grayordinate's series in one piece, so every pass reads the whole file."""
+    n_frames, count = proxy.shape
+    step = max(_CIFTI_FRAMES, -(-n_frames // _CIFTI_PASSES))
     with reading(path):
-        image: Any = nib.load(path, mmap=False)
-        for start in range(0, image.shape[0], _CIFTI_FRAMES):
-            yield from np.ascontiguousarray(image.dataobj[start : start + _CIFTI_FRAMES])
+        for first in range(0, n_frames, step):
+            frames = np.empty((min(step, n_frames - first), count), proxy[:, :1].dtype)
+            for block in column_chunks(proxy.shape, 2**18):
+                frames[:, block] = proxy[:, block][first : first + step]
+            yield from frames
 
 
 def _open_surfaces(paths: tuple[Path, ...]) -> Bold:
