@@ -22,7 +22,7 @@ from glen_bids.readers.fmriprep import Run
 from glen_bids.readers.text import read_json, require
 
 MAX_VOXELS = 100_000_000
-_CIFTI_FRAMES, _CIFTI_PASSES = 200, 6
+_CIFTI_FRAMES, _CIFTI_PASSES = 400, 4
 """A CIFTI run is read so many frames at a time, or more if that would take more passes."""
 _SECONDS = {16: 1e-3, 24: 1e-6}
 """The length of NIfTI's shorter time units, by their codes."""

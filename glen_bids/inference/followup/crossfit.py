@@ -12,6 +12,16 @@ from glen_bids.inference.results import Subnetwork
 
 INFLATION = 1.25
 """Folds that choose one another's edges are not independent, which widens an effect's interval."""
+_LEAST_STABILITY = 0.1
+
+
+def inflation(found: Subnetwork) -> float:
+    """Return what multiplies the variance of a subnetwork's held-out effect.
+
+    Where resamples find other regions, so do the folds, and their scores say less of this one.
+    """
+    stability = 1 if found.node_stability is None else float(np.mean(found.node_stability))
+    return max(INFLATION, 1 / max(stability, _LEAST_STABILITY))
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ import pandas as pd
 from glen_bids.arrays import Array
 from glen_bids.inference.followup import robustness
 from glen_bids.inference.followup.crossfit import (
-    INFLATION,
     Folds,
     contrast_of,
     edge_weights,
     first_rows,
     fold_scores,
+    inflation,
     on_rows,
 )
 from glen_bids.inference.followup.prediction import assess_prediction, pattern_scores
@@ -70,7 +70,7 @@ def evaluate(method: Method, found: list[Subnetwork], checks: Checks) -> Evaluat
     measured, tables, sites = [], [], []
     for k, each in enumerate(with_stability(method, found)):
         sign = each.direction or 1
-        table = checks.table(scores[:, k], unadjusted[:, k], sign)
+        table = checks.table(scores[:, k], unadjusted[:, k], sign, inflation(each))
         table = pd.concat([table, _likeness_to_motion(method, each, checks)], ignore_index=True)
         tables.append(table.assign(subnetwork=k + 1))
         if by_block:
@@ -108,7 +108,7 @@ def _with_effect(method: Method, found: Subnetwork, scores: Array) -> Subnetwork
     design = method.problem.design
     where, weights = edge_weights(method, found, design.tested @ contrast_of(method, found))
     naive = effect_size(design, design.adjust(method.model.scores(weights, where))).estimate
-    effect = effect_size(design, design.adjust(scores), INFLATION)
+    effect = effect_size(design, design.adjust(scores), inflation(found))
     # The score is built to rise with the term, so an estimate below zero is noise about zero.
     effect = replace(
         effect, estimate=max(effect.estimate, 0), high=max(effect.high, 0), naive=naive

@@ -12,7 +12,7 @@ from glen_bids.columns import FRAMES, MOTION
 from glen_bids.errors import InputError
 from glen_bids.inference.design.bases import orthonormal, span
 from glen_bids.inference.design.model import Design, rebuild
-from glen_bids.inference.followup.crossfit import INFLATION, first_rows, on_rows
+from glen_bids.inference.followup.crossfit import first_rows, on_rows
 from glen_bids.inference.results import Effect
 from glen_bids.inference.scores import effect_size, observe, score_statistics, standardised
 
@@ -63,17 +63,17 @@ class Checks:
         has_covariates = bare is not None and bare.nuisance.shape != design.nuisance.shape
         return cls(design, bare if has_covariates else None, still, quality, motion_p)
 
-    def table(self, scores: Array, unadjusted: Array, sign: int) -> pd.DataFrame:
+    def table(self, scores: Array, unadjusted: Array, sign: int, inflation: float) -> pd.DataFrame:
         """Return a row for each check of one finding, from its (observations,) held-out scores.
 
         The scores rise with the tested term; ``sign`` turns them the way that connectivity goes.
         """
         design, adjusted = self.design, self.design.adjust(scores)
-        whole = effect_size(design, adjusted, INFLATION)
+        whole = effect_size(design, adjusted, inflation)
         rows = [_row("everyone", design.n_people, whole, sign, None)]
 
         def measure(check: str, other: Design | None, values: Array, may_fail: bool) -> None:
-            effect = effect_size(other, values, INFLATION) if other else None
+            effect = effect_size(other, values, inflation) if other else None
             holds = effect is not None and effect.estimate >= _HALF * whole.estimate
             # With no effect to start from, there is no share to be left.
             verdict = holds if may_fail and whole.estimate > 0 else None

@@ -11,6 +11,7 @@ from glen_bids.inference.analysis import run_tests
 from glen_bids.inference.followup import prediction
 from glen_bids.inference.followup.crossfit import Folds, fold_scores
 from glen_bids.inference.followup.robustness import block_effects
+from glen_bids.inference.scores import effect_size, observe
 from glen_bids.workers import Workers
 
 R, TABLE = cohort(amount=0.6, n_nodes=20, module=range(6))
@@ -132,3 +133,13 @@ def test_a_site_without_the_effect_stands_out():
     assert sites["effect_low"].gt(0).tolist() == [True, True, False]
     assert sites["p_heterogeneity"].max() < 0.01
     assert result.block_prediction.estimate > 0.7
+
+
+def test_an_unstable_subnetwork_has_a_wider_interval():
+    result = run(*cohort(amount=0.29), n_resamples=25)
+    [found] = result.significant
+    stability, design = found.node_stability.mean(), problem(*cohort(amount=0.29)).design
+    plain = effect_size(design, observe(design, result.held_out[["subnetwork_1"]].to_numpy())[:, 0])
+    assert stability < 0.7
+    width = (plain.high - plain.low) / np.sqrt(stability)
+    assert found.effect.high - found.effect.low == pytest.approx(width, rel=1e-4)
