@@ -125,6 +125,8 @@ class Pilot:
         below = special.ndtr(-self.shifts / errors)
         none = np.exp(-((self.shifts.clip(0) / errors) ** 2) / 2) / (errors * np.sqrt(2 * np.pi))
         none /= none + (1 - below) / _PLAUSIBLE_SHIFTS
+        # An effect that all edges together show is in the subnetwork's score too, however faintly.
+        none[3] = min(none[0], none[3])
         quantiles = (
             ((np.arange(_DRAWS)[:, None] + 0.5) / _DRAWS - none) / (1 - none + 1e-12)
         ).clip(0)
