@@ -70,6 +70,16 @@ def restricted_beside_a_large_study(rng, _):
     return restricted_beside_an_effect(rng, _, 400)
 
 
+def targets_beside_an_effect(rng, _):
+    """Raise the edges within a module, and test those that leave it, and those of a seed."""
+    sample, module = random_groups(cohort("CNI"), rng, 30, 30), draw_scenario("new signal", rng)
+    sample.edges[30:, np.isin(pairs(90), module.changed).all(axis=1)] += 0.15
+    inside = tuple(map(str, module.changed))
+    others = tuple(map(str, rng.choice(np.setdiff1d(range(90), module.changed), 20, replace=False)))
+    choices = [{"regions": inside, "targets": others}, {"regions": others[:1]}]
+    return [run_test(sample, rng, **FEW, **own).finding.p_value <= 0.05 for own in choices]
+
+
 NULLS = {
     systems_and_regions: ["systems", "regions"],
     pairs_of_groups: ["pairs of groups"],
@@ -77,6 +87,7 @@ NULLS = {
     restricted: ["one network", "between two networks"],
     pair_beside_an_effect: ["a pair that is alike, beside an effect"],
     restricted_beside_an_effect: ["regions that are alike, beside an effect"],
+    targets_beside_an_effect: ["edges that leave a changed module", "a seed beside it"],
 }
 
 

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import RidgeCV
 
 from glen_bids.arrays import to_matrix
-from glen_bids.inference.adaptive.sets import unsearched
+from glen_bids.inference.adaptive.surroundings import unsearched
 from glen_bids.inference.design.model import build_design
 from glen_bids.inference.followup.crossfit import Folds, first_rows
 from glen_bids.inference.followup.prediction import assess_prediction, pattern_scores

@@ -9,7 +9,8 @@ import numpy as np
 from glen_bids.arrays import Array, pairs, positions
 from glen_bids.inference.adaptive.calibration import SetTests
 from glen_bids.inference.adaptive.search import size_limit
-from glen_bids.inference.adaptive.sets import Sets, unsearched
+from glen_bids.inference.adaptive.sets import Sets
+from glen_bids.inference.adaptive.surroundings import unsearched
 from glen_bids.inference.adaptive.tuning import Tuning
 from glen_bids.inference.design.permutation import Correction, Shuffles, p_values
 from glen_bids.inference.edges.model import EdgeModel, NothingToTestError

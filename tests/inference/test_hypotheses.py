@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from simulate import between, clique, cohort, edges_of, finding, regions, run
+from simulate import between, clique, cohort, edges_of, finding, regions, run, study
 
 from glen_bids import InputError, fit
 from glen_bids.arrays import pairs
@@ -48,6 +48,19 @@ def test_a_strong_effect_elsewhere_leaves_the_chosen_edges_p_value_alone():
     scrambled[:, :10, 10:] = scrambled[:, 10:, :10] = 0.01
     again = finding(scrambled, TABLE, atlas=ATLAS, regions=["middle", "back"])
     assert again.p_value == chosen.p_value
+
+
+@pytest.mark.parametrize(
+    ("changed", "choice"),
+    [
+        (clique(range(10)), {"regions": ["front"], "targets": ["middle"]}),
+        (clique(range(10)), {"regions": ["area15"]}),
+        (between(range(10), range(10, 20)), {"regions": ["front"]}),
+    ],
+)
+def test_an_effect_on_neighbouring_edges_is_not_found_in_the_chosen_ones(changed, choice):
+    studies = [study(seed, changed, d=-2.5, n_people=100) for seed in range(8)]
+    assert sum(finding(*each, atlas=ATLAS, **choice).p_value <= 0.05 for each in studies) <= 1
 
 
 def test_a_uniform_change_in_the_chosen_edges_is_a_finding():

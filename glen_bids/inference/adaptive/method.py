@@ -9,7 +9,8 @@ from glen_bids.arrays import Array, positions
 from glen_bids.errors import InputError
 from glen_bids.inference.adaptive.calibration import FAMILIES, LOCAL, SetTests
 from glen_bids.inference.adaptive.search import MIN_REGIONS
-from glen_bids.inference.adaptive.sets import HUBS, Sets, surroundings
+from glen_bids.inference.adaptive.sets import HUBS, Sets
+from glen_bids.inference.adaptive.surroundings import chosen_sets
 from glen_bids.inference.adaptive.tuning import Tuning
 from glen_bids.inference.design.bases import counted_regressors
 from glen_bids.inference.design.permutation import Correction, Shuffles
@@ -41,7 +42,7 @@ class Adaptive(Method):
                 f"The adaptive method needs {MIN_REGIONS} regions, and there are {len(nodes)}. "
                 "Use the method maxt."
             )
-        return Sets.of(self.problem, surroundings(self.problem), self.tuning)
+        return chosen_sets(self.problem, self.tuning)
 
     @cached_property
     def set_tests(self) -> SetTests:
@@ -135,7 +136,7 @@ class Adaptive(Method):
         nodes, alpha = self.sets.transform.nodes, self.settings.alpha
         while len(rest := np.setdiff1d(nodes, np.vstack([s.edges for s in found]))) >= MIN_REGIONS:
             try:
-                sets = Sets.of(problem, rest, self.tuning)
+                sets = Sets.of(problem, rest, self.sets.tuning)
             except NothingToTestError:
                 break
             tests = sets.test(problem)

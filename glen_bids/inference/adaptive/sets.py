@@ -23,8 +23,6 @@ HUBS = "hubs"
 """The shape of a few regions that change all their edges. It lists only those among them."""
 _MAX_TIED = 0.5
 """A loss that is unrelated to the term has a squared projection of 0.16 at most, on average."""
-_OUTSIDE_ALPHA = 0.05
-"""The level at which regions outside a prior hypothesis count as having an effect."""
 
 
 @dataclass(frozen=True)
@@ -192,31 +190,6 @@ class Sets:
         """List the (k, 2) tested edges."""
         tested = self.evidence.model.tested
         return np.asarray(self.transform.nodes[pairs(count_nodes(len(tested)))[tested]])
-
-
-def unsearched(problem: Problem) -> Sets:
-    """Return the sets that need no search: those of regions and systems, for any method."""
-    return Sets.of(problem, surroundings(problem), replace(Tuning(), families=("region",)))
-
-
-def surroundings(problem: Problem) -> Array:
-    """Return the regions to transform: all, unless those outside a prior hypothesis have an effect.
-
-    The other regions remove shared noise from the chosen edges, but an effect among them would
-    leave a trace there.
-    """
-    data = problem.connectomes
-    every = np.arange(data.n_nodes)
-    if len(rest := np.setdiff1d(every, data.nodes)) < search.MIN_REGIONS:
-        return data.nodes
-    whole = replace(data, chosen=np.ones_like(data.chosen), _transformed={})
-    settings = replace(problem.settings, tail="both", alpha=_OUTSIDE_ALPHA, n_permutations=199)
-    outside = replace(problem, connectomes=whole, settings=settings)
-    try:
-        quiet = Sets.of(outside, rest, Tuning()).test(outside).p.min() > settings.alpha
-    except NothingToTestError:
-        quiet = False
-    return every if quiet else data.nodes
 
 
 def _dependable(problem: Problem, nodes: Array) -> Array:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from glen_bids.arrays import Array, positions
 from glen_bids.errors import InputError, listing
-from glen_bids.inference.adaptive.sets import unsearched
+from glen_bids.inference.adaptive.surroundings import unsearched
 from glen_bids.inference.followup.crossfit import shared_edges
 from glen_bids.inference.followup.robustness import oriented
 from glen_bids.inference.problem import Problem
