@@ -88,7 +88,8 @@ def glass_panel(result: Analysis, found: Subnetwork, atlas: Atlas) -> Panel:
             style: Any = {"edgecolors": colours, "linewidths": widths, "facecolors": "none"}
             outline = PathCollection(paths, **style, transform=axes.transData)
             axes.add_collection(outline, autolim=False)
-            lines = LineCollection(list(flat[drawn.edges]), colors=drawn.colours, lw=0.6, alpha=0.5)
+            lines = LineCollection(list(flat[drawn.edges]), colors=drawn.colours)
+            lines.set(linewidth=0.25 + 1.3 * drawn.strengths, alpha=0.3 + 0.6 * drawn.strengths)
             axes.add_collection(lines, autolim=False)
             for marker in np.unique(markers):
                 sizes = 5 + 21 * strength[markers == marker] / (strength.max() or 1)
@@ -103,8 +104,8 @@ def glass_panel(result: Analysis, found: Subnetwork, atlas: Atlas) -> Panel:
 
     caption = (
         "The subnetwork from the side, behind and above (P posterior, A anterior, L left, R right)."
-        f" Each edge has the colour of its own sign, and larger nodes carry more of the effect."
-        f"{drawn.note}"
+        " Each edge has the colour of its own sign. Thicker edges and larger nodes carry more of "
+        f"the effect.{drawn.note}"
     )
     return Panel("Edges of the subnetwork", caption, WIDTH, 1.6 + foot, draw)
 

@@ -49,10 +49,14 @@ def pick(result: Analysis, subnetwork: int) -> Subnetwork:
 
 @dataclass(frozen=True)
 class Drawn:
-    """The (k, 2) edges that are shown of a subnetwork, the strongest last, and their (k,) signs."""
+    """The (k, 2) edges that are shown of a subnetwork, the strongest last.
+
+    With them come their (k,) signs, and their (k,) strengths from 0 to 1.
+    """
 
     edges: Array
     signs: Array
+    strengths: Array
     note: str
 
     @classmethod
@@ -62,7 +66,8 @@ class Drawn:
         order = np.argsort(np.abs(t), kind="stable")[-MOST_EDGES:]
         signs = np.sign(t[order]) if result.design.rank == 1 else np.zeros(len(order))
         note = f" The {MOST_EDGES} strongest edges are drawn." if len(t) > MOST_EDGES else ""
-        return cls(found.edges[order], signs.astype(int), note)
+        sizes = t[order] ** 2 if result.design.rank == 1 else t[order]
+        return cls(found.edges[order], signs.astype(int), sizes / (sizes.max() or 1), note)
 
     @property
     def colours(self) -> list[str]:

@@ -50,9 +50,11 @@ def _findings(result: Analysis) -> dict[str, Any]:
         }
         for k, found in enumerate(result.significant[:MAX_SUBNETWORKS])
     ]
+    first = answers(result)
+    said = {line for lines in first.values() for line in lines}
     return {
-        "answers": answers(result),
-        "places": sentences.places(result),
+        "answers": first,
+        "places": [line for line in sentences.places(result) if line not in said],
         "checks": sentences.checks(result),
         "edgewise": METHODS[result.settings.method].edgewise,
         "sections": sections,

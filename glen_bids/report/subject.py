@@ -30,7 +30,8 @@ def run_section(
 ) -> str:
     """Say what became of one run under one atlas and strategy, with whatever could be drawn."""
     run = names.build(outputs.entities, sub=None)
-    heading = f"{run}: {outputs.atlas.name}, {outputs.desc}, {outputs.statistic}"
+    statistic = outputs.statistic.replace("correlation", " correlation").replace("pear", "Pear")
+    heading = f"{run}: {outputs.atlas.name}, {outputs.desc}, {statistic}"
     return render("run.html", heading=heading, figures=figures, notes=notes, pictures=pictures)
 
 
@@ -50,11 +51,15 @@ def input_pictures(
     }
 
 
-def result_pictures(signals: Array, plan: Plan, matrix: Array) -> dict[str, Any]:
-    """Draw a run's (frames, regions) signals and its matrix."""
-    kept = signals[plan.kept]
-    carpet = ((signals - kept.mean(axis=0)) / kept.std(axis=0).clip(1e-12)).T
-    return {"carpet": _png(_diverging(carpet / 2.5)), "matrix": _png(_diverging(matrix))}
+def result_pictures(means: Array, signals: Array, plan: Plan, matrix: Array) -> dict[str, Any]:
+    """Draw a run's (frames, regions) signals before and after denoising, and its matrix."""
+
+    def carpet(values: Array) -> str:
+        kept = values[plan.kept]
+        scores = (values - kept.mean(axis=0)) / kept.std(axis=0).clip(1e-12)
+        return _png(_diverging(scores.T / 2.5))
+
+    return {"before": carpet(means), "after": carpet(signals), "matrix": _png(_diverging(matrix))}
 
 
 def _diverging(values: Array) -> Array:

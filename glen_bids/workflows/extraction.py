@@ -220,7 +220,7 @@ def _run_files(
     sidecar = _sidecar(job, scan.run, atlas, plan) | {"Notes": scan.notes or None}
     pictures, files = input_pictures(bold, members, plan, scan.motion, job.thresholds), {}
     if not reason:
-        pictures |= result_pictures(signals, plan, matrix)
+        pictures |= result_pictures(means, signals, plan, matrix)
         files = outputs.data_files(signals, coverage, matrix, sidecar | {"Quality": figures})
     files[outputs.page] = run_section(outputs, figures, scan.notes, pictures).encode()
     mark = sidecar | {"Fingerprint": _fingerprint(job, atlas), "Inputs": scan.stamps}

@@ -42,7 +42,8 @@ MEANINGS = COLUMNS | {
     "network_1": "One network of the pair",
     "network_2": "The other, which is the same for the edges within a network",
     "part": "All the subnetwork's edges, or those that are higher or lower",
-    "group": "A level of the tested term, or a tested number one SD below or above its mean",
+    "group": "A level of the tested term, or a tested number one SD below or above its mean, "
+    "within its range",
     "reference": "The group that it is compared with",
     "check": "What the finding was checked against",
     "n": "Number of people",

@@ -66,9 +66,9 @@ def test_edges_have_their_own_sign_and_deep_regions_are_shown(placed):
     axes = plotting.plot_glass_brain(replace(placed, subnetworks=[found])).axes[2]
     [lines] = [each for each in axes.collections if isinstance(each, LineCollection)]
     node_at = {tuple(point): k for k, point in enumerate(aal().coordinates[:, :2])}
-    signs = [
-        np.sign(placed.t[node_at[tuple(a)], node_at[tuple(b)]]) for a, b in lines.get_segments()
-    ]
+    t = np.array([placed.t[node_at[tuple(a)], node_at[tuple(b)]] for a, b in lines.get_segments()])
+    signs = np.sign(t)
+    assert np.corrcoef(t**2, lines.get_linewidth())[0, 1] == pytest.approx(1)
     assert set(signs) == {-1, 1}
     colours = [to_hex(colour).upper() for colour in lines.get_colors()]
     assert colours == [palette.DIRECTIONS[sign] for sign in signs]

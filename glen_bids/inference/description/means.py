@@ -20,8 +20,8 @@ def fitted_means(design: Design, values: Array) -> pd.DataFrame:
     """Return the model's means of (analysed rows, k) values, as a (groups, k) table.
 
     A group is a level of the tested factor, or a tested number one standard deviation below and
-    above its mean, or a low, a middle and a high value on a spline. An interaction has every
-    combination, with its last factor changing fastest.
+    above its mean but within its range, or a low, a middle and a high value on a spline. An
+    interaction has every combination, with its last factor changing fastest.
     """
     columns, reducer = design.columns.to_numpy(), design.reducer[:, design.rows]
     columns = columns / np.linalg.norm(columns, axis=0).clip(1e-30)
@@ -87,9 +87,9 @@ def _coding(design: Design, factor: str) -> tuple[Array, Array, list[str]]:
         points = np.unique(np.quantile(np.unique(values), _CURVE, method="nearest"))
         rows = (values.to_numpy() == points[:, None]).argmax(axis=1)
         return columns, columns[rows], _at(variable.column, points)
-    steps = np.array([-1, 1])
+    points = np.clip(values.mean() + np.array([-1, 1]) * values.std(), values.min(), values.max())
     columns[:, 1] /= values.std()
-    return columns, np.c_[[1, 1], steps], _at(factor, values.mean() + steps * values.std())
+    return columns, np.c_[[1, 1], (points - values.mean()) / values.std()], _at(factor, points)
 
 
 def _at(name: str, points: Array) -> list[str]:

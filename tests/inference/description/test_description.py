@@ -58,6 +58,14 @@ def test_values_that_agree_in_three_digits_are_told_apart():
     assert means["group"].tolist() == ["year 2013.1", "year 2014.8"]
 
 
+def test_a_skewed_number_is_described_within_its_range():
+    table = TABLE.assign(hand=np.where(np.arange(42) % 7, 1, -1) - np.arange(42) / 1000)
+    means = run(R, table, "hand", **OPTIONS).global_effect.means
+    cells = each_of(hand=[table["hand"].mean() - table["hand"].std(), table["hand"].max()])
+    overall = R[:, *np.triu_indices(30, 1)].mean(axis=1)
+    assert list(means["mean"]) == pytest.approx(predicted(overall, "hand", cells, table))
+
+
 def test_a_subnetworks_means_are_in_r(result):
     [found] = result.significant
     expected = predicted(R[:, *found.edges.T].mean(axis=1), "group + age + sex", GROUPS)
