@@ -145,3 +145,17 @@ def test_evidence_has_mean_zero_for_skewed_edges_of_unequal_spread():
     values[18:] *= 3
     w = evidence_of(values, table, "group + age + site")[2]
     assert abs(w.mean()) < 3 * stats.sem(w)
+
+
+@pytest.mark.parametrize(("count", "tolerance"), [(24, 1e-4), (4000, 0.01)])
+def test_a_rearrangements_evidence_has_its_own_expectation(count, tolerance):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(count, 15)) * rng.uniform(0.5, 2, (count, 1))
+    design = build_design(people(count), ModelOptions(model="group + age"))
+    evidence = Evidence.of(fit_edges(values, design, "t", Workers(1)))
+    regressors = evidence.regressors(Shuffles.draw(design, rng, 8))
+    y, x = evidence.model.residuals * evidence.scales, regressors[:, 0]
+    unmixing = evidence.unmixing
+    variances = unmixing @ y**2 if unmixing.ndim == 2 else unmixing[:, None] * y**2
+    expected = (x @ y) ** 2 - x**2 @ variances
+    assert evidence.maps(regressors)[1] == pytest.approx(expected, abs=tolerance)

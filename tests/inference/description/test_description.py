@@ -8,6 +8,8 @@ from scipy import stats
 from simulate import cohort, correlations, people, regions, run
 from statsmodels.stats.oneway import anova_oneway
 
+from glen_bids.inference.problem import Connectomes
+
 R, TABLE = cohort(n_people=42)
 TABLE = TABLE.assign(mean_fd=np.random.default_rng(0).random(42), year=2010 + TABLE["age"] / 10)
 OPTIONS = {"no_motion_covariate": True, "atlas": regions()}
@@ -72,6 +74,15 @@ def test_a_subnetworks_means_are_in_r(result):
     assert found.means["mean"].tolist() == pytest.approx(expected, abs=1e-6)
     assert f"mean r {expected[1]:.2f} in patient and {expected[0]:.2f} in" in result.summary()
     assert result.group_means["patient"] == pytest.approx(R[21:].mean(axis=0), abs=1e-6)
+
+
+def test_a_missing_value_counts_as_its_edges_mean():
+    edges = np.random.default_rng(0).normal(size=(3000, 190))
+    edges[::7, :20] = edges[5, 100] = np.nan
+    groups, filled = np.arange(190) % 4 - 1, pd.DataFrame(edges).fillna(pd.DataFrame(edges).mean())
+    expected = filled.T.groupby(groups).mean().T.drop(columns=-1).to_numpy()
+    data = Connectomes(edges, "other", np.ones(190, bool), np.zeros(20, int))
+    assert data.means(groups) == pytest.approx(expected)
 
 
 def test_paired_means_and_effects():
