@@ -35,7 +35,7 @@ def to_matrix(edges: Array, diagonal: float = 0) -> Array:
     """Unfold an edge vector into a symmetric matrix."""
     n_nodes = count_nodes(len(edges))
     matrix = edges.take(_places(n_nodes)[1]) if len(edges) else np.empty((1, 1), edges.dtype)
-    matrix.flat[:: n_nodes + 1] = diagonal
+    np.fill_diagonal(matrix, diagonal)
     return matrix
 
 

@@ -18,6 +18,10 @@ from glen_bids.writers.subject import RunOutputs
 
 _SLICE_HEIGHT = 220
 _OUTLINE = (0, 158, 115)
+_STATISTICS = {
+    names.STATISTICS["pearson"]: "Pearson correlation",
+    names.STATISTICS["partial"]: "partial correlation",
+}
 
 
 def subject_page(subject: str, sections: list[str], failures: list[str]) -> str:
@@ -30,8 +34,7 @@ def run_section(
 ) -> str:
     """Say what became of one run under one atlas and strategy, with whatever could be drawn."""
     run = names.build(outputs.entities, sub=None)
-    statistic = outputs.statistic.replace("correlation", " correlation").replace("pear", "Pear")
-    heading = f"{run}: {outputs.atlas.name}, {outputs.desc}, {statistic}"
+    heading = f"{run}: {outputs.atlas.name}, {outputs.desc}, {_STATISTICS[outputs.statistic]}"
     return render("run.html", heading=heading, figures=figures, notes=notes, pictures=pictures)
 
 

@@ -9,7 +9,7 @@ from glen_bids.arrays import Array
 from glen_bids.inference.compiled import kernel
 
 
-def decompose(values: Array, centre: Array, n_nodes: int) -> tuple[Array, Array]:
+def _decompose(values: Array, centre: Array, n_nodes: int) -> tuple[Array, Array]:
     """Return (rows,) mu and (rows, n) a, for (rows, edges) values less ``centre``."""
     sums = regional_sums(values, centre, np.ones_like(centre), n_nodes)
     average = sums.mean(axis=1)
@@ -21,7 +21,7 @@ def variances(values: Array, centre: Array, n_nodes: int) -> Array:
 
     For independent edges of one variance, all three are that variance. NaN counts as the centre.
     """
-    n_edges, (mean, regional) = len(centre), decompose(values, centre, n_nodes)
+    n_edges, (mean, regional) = len(centre), _decompose(values, centre, n_nodes)
     departures = (values - centre).astype(float)
     departures[missing := np.isnan(departures)] = 0
     count = n_edges - np.count_nonzero(missing, axis=1) if missing.any() else np.array(n_edges)
@@ -33,7 +33,7 @@ def variances(values: Array, centre: Array, n_nodes: int) -> Array:
 
 def scale_parts(values: Array, centre: Array, n_nodes: int, mean: float, regions: float) -> None:
     """Multiply mu by ``mean`` and a by ``regions``, in place, in each row less ``centre``."""
-    mu, regional = decompose(values, centre, n_nodes)
+    mu, regional = _decompose(values, centre, n_nodes)
     _subtract(values, (1 - mean) * mu[:, None] / 2 + (1 - regions) * regional)
 
 

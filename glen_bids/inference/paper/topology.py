@@ -41,10 +41,10 @@ def finer_shape(weights: Array, lambda0: float) -> Topology | None:
         return None
     whole = weights.sum() / others.sum() ** lambda0
     rng, density = np.random.default_rng(0), strong[others].mean()
+    gains = (strong - min(density, 0.5)) * others
     best, most = None, _EVIDENCE
     for shape, pattern, names in _SHAPES:
         starts = rng.integers(len(pattern), size=(_STARTS, n_nodes))
-        gains = (strong - min(density, 0.5)) * others
         parts = starts[np.argmax([_assign(gains, pattern, each) for each in starts])]
         joined = (pattern[np.ix_(parts, parts)] > 0) & others
         if len(set(parts)) < len(pattern) or not joined.any():
