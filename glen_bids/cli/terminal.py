@@ -29,7 +29,12 @@ def guarded(command: Callable[[], int]) -> int:
         gc.set_threshold(200_000)  # Loading them makes many objects and no garbage.
         atexit.register(gc.freeze)  # Nor is there a point in collecting on the way out.
     try:
-        return command()
+        status = command()
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # The reader, such as head, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except InputError as error:
         message = str(error)
     except OSError as error:
