@@ -57,15 +57,3 @@ def row_chunks(shape: tuple[int, ...], cells: int = 2**18) -> list[slice]:
     """Split the rows of a table so that temporaries stay in the cache."""
     height = 1 + cells // shape[1]
     return [slice(start, start + height) for start in range(0, shape[0], height)]
-
-
-def column_correlations(edges: Array, values: Array) -> Array:
-    """Return each of (rows, edges) columns' correlation with (rows,) values; NaN if it has none."""
-    centred, correlations = values - values.mean(), np.empty(edges.shape[1])
-    for chunk in column_chunks(edges.shape):
-        known = np.isfinite(edges[:, chunk])
-        part = np.where(known, edges[:, chunk], 0.0)
-        part = (part - part.sum(axis=0) / known.sum(axis=0).clip(1)) * known
-        scale = np.sqrt(np.einsum("ij,ij->j", part, part) * (centred**2 @ known))
-        correlations[chunk] = centred @ part / np.where(scale > 1e-12, scale, np.nan)
-    return correlations

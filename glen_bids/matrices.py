@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from glen_bids.arrays import Array, pairs, to_edges
 from glen_bids.errors import InputError
+from glen_bids.storage import goes_to_disk, new_table
 
 MAX_NODES = 5_000
 MAX_ROWS = 500_000
@@ -51,8 +52,10 @@ def check_limits(n_rows: int, n_nodes: int, source: object = "The input") -> Non
 def check_size(n_rows: int, n_nodes: int, itemsize: int = 4) -> None:
     """Refuse an analysis that is past the stated limits or the memory at hand."""
     check_limits(n_rows, n_nodes)
-    # The edges, the residuals of both their models, and a batch of permuted maps.
-    needed = (n_rows * (itemsize + 8) + 1024) * n_nodes * (n_nodes - 1) // 2
+    n_edges = n_nodes * (n_nodes - 1) // 2
+    # The edges and the residuals of both their models, or one of the three, and a batch of maps.
+    in_memory = itemsize + (0 if goes_to_disk(n_rows * n_edges * itemsize, 3) else 8)
+    needed = (n_rows * in_memory + 1024) * n_edges
     check_memory(needed, f"{n_rows} matrices of {n_nodes} regions")
 
 
@@ -128,4 +131,4 @@ def empty_edges(count: int, n_nodes: int, given: np.dtype[np.generic]) -> Array:
     """Make room for (count, edges) values: in double precision only if given so, and small."""
     kind = np.dtype(float if given == np.float64 and count * n_nodes**2 < 2**26 else np.float32)
     check_size(count, n_nodes, kind.itemsize)
-    return np.empty((count, n_nodes * (n_nodes - 1) // 2), kind)
+    return new_table((count, n_nodes * (n_nodes - 1) // 2), kind)

@@ -23,8 +23,9 @@ LAYERS = [
     {"readers"},
     {"analysis"},
     {"connectome", "inference"},
-    {"study"},
+    {"passes", "study"},
     {"atlas", "matrices", "names", "options", "palette", "workers"},
+    {"storage"},
     {"arrays", "columns", "errors"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}

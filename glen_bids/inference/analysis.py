@@ -16,6 +16,7 @@ from glen_bids.inference.problem import Connectomes, Problem
 from glen_bids.inference.results import Finding
 from glen_bids.options.inference import Settings
 from glen_bids.options.methods import METHODS
+from glen_bids.passes import copy_rows
 from glen_bids.workers import Workers
 
 
@@ -52,7 +53,7 @@ class Cohort:
     ) -> "Cohort":
         """Screen (rows, edges) values. ``table`` has a row for each; ``regions`` has names."""
         with workers.limits():
-            return cls(screen_matrices(edges, kind), table, regions, workers)
+            return cls(screen_matrices(edges, kind, workers), table, regions, workers)
 
     def problems(self, settings: Settings) -> list[Problem]:
         """Set up each tested term, all on the same rows."""
@@ -72,9 +73,12 @@ class Cohort:
     def _connectomes(self, design: Design, chosen: Array) -> Connectomes:
         if (key := design.rows.tobytes() + chosen.tobytes()) not in self._latest:
             edges, networks = self.matrices.edges, network_codes(self.regions)[0]
-            edges = edges if len(design.rows) == len(edges) else edges[design.rows]
             self._latest.clear()
-            self._latest[key] = Connectomes(edges, self.matrices.kind, chosen, networks)
+            if len(design.rows) < len(edges):
+                edges = copy_rows(edges, self.workers, design.rows)
+            self._latest[key] = Connectomes(
+                edges, self.matrices.kind, chosen, networks, self.workers
+            )
         return self._latest[key]
 
 

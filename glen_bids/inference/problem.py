@@ -1,18 +1,19 @@
 """What a method is given: the analysed matrices, one tested term, and the way to draw its null."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
-from scipy import sparse
 
-from glen_bids.arrays import Array, count_nodes, pairs, row_chunks, to_matrix
+from glen_bids.arrays import Array, count_nodes, pairs, to_matrix
 from glen_bids.inference.design.model import Design
 from glen_bids.inference.design.permutation import Permuter
 from glen_bids.inference.edges.kinds import in_unit
 from glen_bids.inference.edges.model import EdgeModel, fit_edges
 from glen_bids.inference.edges.transform import Recipe, Transform, fit_transform
 from glen_bids.options.inference import Settings
+from glen_bids.passes import by_rows, column_means
+from glen_bids.storage import hold
 from glen_bids.workers import Workers
 
 _MAX_KEPT_BYTES = 2**28
@@ -38,7 +39,9 @@ class Connectomes:
     kind: str
     chosen: Array
     networks: Array
+    workers: Workers
     _transformed: dict[object, tuple[Transform, Array]] = field(default_factory=dict, repr=False)
+    _centres: dict[str, Array] = field(default_factory=dict, repr=False)
 
     @property
     def n_nodes(self) -> int:
@@ -54,18 +57,16 @@ class Connectomes:
     def lost(self) -> Array:
         """(rows, n) marks the regions that have no edge in a row."""
         lost = np.zeros((len(self.edges), self.n_nodes), bool)
-        for own, row in zip(lost, self.edges, strict=True):
+        for own, row in zip(lost, hold(self.edges), strict=True):
             if not (known := np.isfinite(row)).all():
                 own[:] = ~to_matrix(known).any(axis=0)
         return lost
 
-    def transformed(
-        self, nodes: Array, recipe: Recipe, workers: Workers
-    ) -> tuple[Transform, Array]:
+    def transformed(self, nodes: Array, recipe: Recipe) -> tuple[Transform, Array]:
         """Return a transform and values that the caller may overwrite. The first is kept."""
         key = (nodes.tobytes(), recipe)
         if key not in self._transformed:
-            made = fit_transform(self.edges, self.kind, nodes, recipe, workers)
+            made = fit_transform(self.edges, self.kind, nodes, recipe, self.workers)
             if self._transformed or made[1].nbytes > _MAX_KEPT_BYTES:
                 return made
             self._transformed[key] = made
@@ -78,23 +79,34 @@ class Connectomes:
         ``groups`` (edges,) numbers each edge's set from 0, or is -1. A missing value counts as the
         edge's mean. ``unit`` is "given", or "r" or "z" for values that are correlations.
         """
-        where, count = np.flatnonzero(groups >= 0), groups.max() + 1
-        entries = np.ones(len(where)), (groups[where], np.arange(len(where)))
-        members = sparse.csr_array(entries, (count, len(where)))
-        sums, gaps = np.empty((len(self.edges), count)), []
-        totals, absent = np.zeros((2, len(where)))
-        for rows in row_chunks((len(self.edges), max(len(where), 1))):
-            values = in_unit(self.edges[rows].take(where, axis=1), self.kind, unit)
-            if (missing := ~np.isfinite(values)).any():
-                values[missing] = 0
-                absent += missing.sum(axis=0)
-                gaps.append((rows, sparse.csr_array(missing)))
-            totals += values.sum(axis=0)
-            sums[rows] = (members @ values.T).T
-        filling = members * (totals / (len(self.edges) - absent).clip(1))
-        for rows, missing in gaps:
-            sums[rows] += (missing @ filling.T).toarray()
-        return np.asarray(sums / members.sum(axis=1).clip(1))
+        where = np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
+        sets, starts, sizes = np.unique(groups[where], return_index=True, return_counts=True)
+        filling = None if self._complete else self.centre(unit)[where]
+
+        def average(out: Array, rows: Array) -> None:
+            values = in_unit(given := rows.take(where, axis=1), self.kind, unit)
+            if filling is not None:
+                values = np.where(np.isfinite(given), values, filling)
+            out[:, sets] = np.add.reduceat(values, starts, axis=1, dtype=float) / sizes
+
+        means = np.zeros((len(self.edges), groups.max() + 1))
+        by_rows(average, self.workers, means, self.edges)
+        return means
+
+    def edge_means(self, weights: Array, unit: str) -> Array:
+        """Return (..., edges) means in a unit for (..., rows) weights, NaN if all are missing."""
+        convert = partial(in_unit, kind=self.kind, unit=unit)
+        return column_means(self.edges, weights, self.workers, convert)
+
+    def centre(self, unit: str) -> Array:
+        """Return each edge's mean in a unit; 0 where nobody has one."""
+        if unit not in self._centres:
+            self._centres[unit] = np.nan_to_num(self.edge_means(np.ones(len(self.edges)), unit))
+        return self._centres[unit]
+
+    @cached_property
+    def _complete(self) -> bool:
+        return all(by_rows(lambda rows: np.isfinite(rows).all(), self.workers, self.edges))
 
 
 @dataclass(frozen=True)

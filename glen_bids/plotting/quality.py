@@ -7,14 +7,16 @@ from numpy.typing import ArrayLike
 
 from glen_bids import palette
 from glen_bids.analysis import Analysis
-from glen_bids.arrays import Array, column_correlations, pairs, to_edges
+from glen_bids.arrays import Array, pairs, to_edges
 from glen_bids.atlas.regions import Atlas
 from glen_bids.columns import MOTION, with_usual_names
 from glen_bids.errors import InputError
 from glen_bids.matrices import flatten_stack
+from glen_bids.passes import column_correlations
 from glen_bids.plotting.canvas import Box, Panel, compose
 from glen_bids.plotting.people import people_panel
 from glen_bids.plotting.subnetworks import AtlasLike, resolve
+from glen_bids.workers import Workers
 
 _COVERAGE = "Coverage", "Mean share of a region", "The share of each region that was usable."
 _FREEDOM = (
@@ -38,7 +40,7 @@ def plot_motion(
     rows, qc_fc = result.design.rows, None
     motion = motion_of(result) if mean_fd is None else np.asarray(mean_fd, float)[rows]
     if matrices is not None and (known := np.isfinite(motion)).any():
-        qc_fc = column_correlations(flatten_stack(matrices)[rows[known]], motion[known])
+        qc_fc = column_correlations(flatten_stack(matrices)[rows[known]], motion[known], Workers())
     if not (panels := motion_panels(result, resolve(atlas, result), motion, qc_fc)):
         raise InputError("Head motion is not known or does not vary. Give matrices and mean_fd.")
     return compose(panels)

@@ -12,7 +12,7 @@ from glen_bids.arrays import Array, to_edges, to_matrix
 from glen_bids.columns import FRAMES
 from glen_bids.connectome.correlation import correlate
 from glen_bids.errors import InputError
-from glen_bids.matrices import check_size
+from glen_bids.matrices import empty_edges
 from glen_bids.readers import matrices, postprocessors
 from glen_bids.readers.derivatives import Scan
 from glen_bids.workers import Workers
@@ -61,8 +61,7 @@ def read_correlations(
 
 def _from_series(files: list[Path]) -> Correlations:
     n_nodes, frames = postprocessors.read_series(files[0]).shape[1], []
-    check_size(len(files), n_nodes)
-    edges = np.empty((len(files), n_nodes * (n_nodes - 1) // 2), np.float32)
+    edges = empty_edges(len(files), n_nodes, np.dtype(np.float32))
     for k, path in enumerate(files):
         signals = postprocessors.read_series(path)
         if signals.shape[1] != n_nodes or len(signals) < 3:

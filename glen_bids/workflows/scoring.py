@@ -14,6 +14,7 @@ from glen_bids.columns import ID, SCAN_COLUMNS
 from glen_bids.errors import InputError
 from glen_bids.inference.edges.kinds import screen_matrices
 from glen_bids.options.data import MatrixOptions
+from glen_bids.passes import copy_rows
 from glen_bids.readers import labels
 from glen_bids.readers.analyses import read_analysis
 from glen_bids.readers.matrices import Expected
@@ -38,11 +39,11 @@ def score_matrices(
     scorer = analysis.scorer
     if analysis.study.fisher_z:  # The analysis was given r, whatever it made of it.
         scorer = replace(scorer, beyond_one=True)
-    screened = screen_matrices(edges, "other")
+    screened = screen_matrices(edges, "other", workers)
     # A broken matrix must have no say in what the others are taken for.
     usable = np.setdiff1d(np.arange(len(edges)), list(screened.unusable))
     scores = np.full((len(edges), scorer.weights.shape[0]), np.nan)
-    scores[usable] = scorer(screened.edges[usable], stack.kind, workers)
+    scores[usable] = scorer(copy_rows(screened.edges, workers, usable), stack.kind, workers)
     return scores, stack.scans.filter(SCAN_COLUMNS)
 
 

@@ -15,6 +15,7 @@ from glen_bids.arrays import Array
 from glen_bids.atlas.regions import Atlas
 from glen_bids.errors import InputError
 from glen_bids.readers.text import read_json
+from glen_bids.storage import hold
 from glen_bids.study import Study
 from glen_bids.writers.files import Files, as_json
 from glen_bids.writers.record import Record, digest
@@ -28,7 +29,7 @@ _MOST_WORDS = 3
 def content_of(values: Array, atlas: Atlas, *tables: pd.DataFrame) -> dict[str, str]:
     """Digest what an analysis reads, wherever it was read from."""
     return {
-        "data": digest(np.ascontiguousarray(values).data),
+        "data": digest(np.ascontiguousarray(hold(values)).data),
         "table": digest("".join(table.to_csv(index=False) for table in tables).encode()),
         "regions": digest((atlas.checksum + atlas.regions.to_csv(index=False)).encode()),
     }

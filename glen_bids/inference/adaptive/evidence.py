@@ -1,11 +1,12 @@
 """Each edge's evidence: its squared effect, less what noise alone would give."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
-from glen_bids.arrays import Array, column_chunks
+from glen_bids.arrays import Array, column_chunks, row_chunks
 from glen_bids.inference.compiled import kernel
 from glen_bids.inference.design.bases import orthonormal
 from glen_bids.inference.design.model import Design
@@ -59,23 +60,22 @@ class Evidence:
 
     def maps(self, regressors: Array) -> tuple[Array, Array]:
         """Return (batch, rank, edges) effects and (batch, edges) evidence."""
+        effects, evidence = zip(*self.maps_in_parts(regressors), strict=True)
+        return np.concatenate(effects), np.concatenate(evidence)
+
+    def maps_in_parts(self, regressors: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield the same a few rows at a time, so that they are searched while in the cache."""
         size, rank, count = regressors.shape
         rows, squares = regressors.reshape(-1, count), np.square(regressors).sum(axis=1)
-        effects = np.empty((size, rank, len(self.scales)), np.float32)
-        evidence = np.empty((size, len(self.scales)), np.float32)
         apart = np.linalg.norm(squares - self._usual_squares, axis=1).max()
-        shares = None if apart * len(self.scales) ** 0.5 < _NEGLIGIBLE else self._shares(squares)
-        rows = rows.astype(np.float32)
-        for chunk in self._chunks:
-            part = self.model.residuals[:, chunk]
-            noise = self._usual_noise[:, chunk].copy() if shares is None else shares @ part**2
-            products = (rows @ part).reshape(size, rank, -1)
-            _combine(products, noise, self.scales, self.tail, chunk.start, effects, evidence)
-        return effects, evidence
-
-    @property
-    def _chunks(self) -> list[slice]:
-        return column_chunks((min(len(self.model.residuals), 512), len(self.scales)), 2**17)
+        usual = apart * len(self.scales) ** 0.5 < _NEGLIGIBLE
+        noise = self._usual_noise if usual else self._noise(squares)
+        products = (rows.astype(np.float32) @ self.model.residuals).reshape(size, rank, -1)
+        for own in row_chunks((size, len(self.scales)), 2**16):
+            effects = products[own]
+            evidence = np.empty((len(effects), len(self.scales)), np.float32)
+            _combine(effects, noise if usual else noise[own], self.scales, self.tail, evidence)
+            yield effects, evidence
 
     @cached_property
     def _usual_squares(self) -> Array:
@@ -83,13 +83,19 @@ class Evidence:
 
     @cached_property
     def _usual_noise(self) -> Array:
-        shares = self._shares(self._usual_squares)
-        return np.hstack([shares @ self.model.residuals[:, chunk] ** 2 for chunk in self._chunks])
+        return self._noise(self._usual_squares)
 
-    def _shares(self, squares: Array) -> Array:
-        """Return what each squared residual adds to the expectation, for each row of x^2."""
+    def _noise(self, squares: Array) -> Array:
+        """Return (batch, edges) sums of x_i^2 v_i, for (batch, observations) x^2."""
         shares = squares @ self.unmixing if self.unmixing.ndim == 2 else squares * self.unmixing
-        return np.asarray(shares, np.float32)
+        shares, residuals = shares.astype(np.float32), self.model.residuals
+        noise = np.empty((len(shares), residuals.shape[1]), np.float32)
+        # The residuals are squared no more at a time than stays in the cache.
+        for chunk in column_chunks((min(len(residuals), 256), residuals.shape[1]), 2**17):
+            part = residuals[:, chunk]
+            sums = (shares[:, own] @ part[own] ** 2 for own in row_chunks(part.shape, 2**17))
+            noise[:, chunk] = reduce(np.add, sums)
+        return noise
 
 
 def adjusted(design: Design, columns: Array) -> Array:
@@ -114,25 +120,17 @@ def _unmixing(nuisance: Array) -> Array:
 
 
 @kernel
-def _combine(
-    products: Array,
-    noise: Array,
-    scales: Array,
-    tail: int,
-    start: int,
-    effects: Array,
-    evidence: Array,
-) -> None:
-    size, rank, count = products.shape
-    scale = scales[start : start + count]
+def _combine(effects: Array, noise: Array, scales: Array, tail: int, evidence: Array) -> None:
+    """Scale the effects in place, and fill in their evidence."""
+    size, rank, count = effects.shape
     # One tail holds half of the noise.
     side, share = np.float32(tail), np.float32(0.5 if tail else 1)
     for b in range(size):
-        total, expected = evidence[b, start : start + count], noise[b % len(noise)]
+        total, expected = evidence[b], noise[b % len(noise)]
         for e in range(count):
-            total[e] = -share * expected[e] * scale[e] * scale[e]
+            total[e] = -share * expected[e] * scales[e] * scales[e]
         for k in range(rank):
-            row, out = products[b, k], effects[b, k, start : start + count]
+            row = effects[b, k]
             for e in range(count):
-                out[e] = value = row[e] * scale[e]
+                row[e] = value = row[e] * scales[e]
                 total[e] += value * value if value * side >= 0 else np.float32(0)

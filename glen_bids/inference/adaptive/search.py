@@ -4,6 +4,7 @@ import numpy as np
 
 from glen_bids.arrays import Array
 from glen_bids.inference.compiled import kernel
+from glen_bids.inference.edges.logarithm import unfold
 
 MIN_REGIONS = 3
 _GAIN = 1e-5
@@ -20,17 +21,6 @@ def size_weights(limit: int) -> Array:
     """Return 1 / sqrt(m) for each number of regions up to the limit, with m their pairs."""
     sizes = np.arange(limit + 1)
     return np.asarray((sizes * (sizes - 1) / 2).clip(1) ** -0.5)
-
-
-@kernel
-def unfold(values: Array, matrix: Array) -> None:
-    """Fill both triangles of an (n, n) matrix from an edge vector."""
-    edge = 0
-    for i in range(len(matrix)):
-        row, right, below = values[edge:], matrix[i, i + 1 :], matrix[i + 1 :, i]
-        for k in range(len(right)):
-            right[k] = below[k] = row[k]
-        edge += len(right)
 
 
 @kernel

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import starmap
 
 import numpy as np
 
-from glen_bids.arrays import Array, count_nodes, pairs, to_matrix
+from glen_bids.arrays import Array, count_nodes, pairs, positions, to_matrix
 from glen_bids.inference.adaptive import search
 from glen_bids.inference.adaptive.border import best_border, edges_among
 from glen_bids.inference.adaptive.calibration import FAMILIES, SetTests, calibrate
@@ -69,7 +70,7 @@ class Sets:
         )
         if logarithm:
             nodes = _dependable(problem, nodes)
-        transform, values = data.transformed(nodes, recipe, problem.workers)
+        transform, values = data.transformed(nodes, recipe)
         inside = among(transform.nodes, data.n_nodes)
         model = fit_edges(
             values, design, edge_test, problem.workers, data.chosen[inside], overwrite=True
@@ -101,12 +102,8 @@ class Sets:
     def statistics(self, shuffles: Shuffles) -> Array:
         """Return (batch, sets) sums: four families, then each region, then each network pair."""
         regressors = self.evidence.regressors(shuffles)
-        effects, evidence = self.evidence.maps(regressors)
-        searched = np.ones(int("subnetwork" in self.tuning.families))
-        subnetwork, sums = search.scan(evidence, searched, self.weights, self.networks)
-        signed = np.zeros(len(evidence))
-        if len(self.signs):
-            signed = search.scan(effects[:, 0], self.signs, self.weights, self.networks)[0]
+        parts = starmap(self._scan, self.evidence.maps_in_parts(regressors))
+        subnetwork, signed, sums = map(np.concatenate, zip(*parts, strict=True))
         along = regressors @ self.mean
         tail = self.evidence.tail
         mean = tail * along[:, 0] if tail else np.linalg.norm(along, axis=1)
@@ -115,6 +112,15 @@ class Sets:
         regions = sums.sum(axis=1)
         edges = regions.sum(axis=1) / 2
         return np.column_stack([edges, mean, subnetwork, signed, regions, systems])
+
+    def _scan(self, effects: Array, evidence: Array) -> tuple[Array, Array, Array]:
+        """Return each map's best subnetwork, its best of one sign, and its sums by network."""
+        searched = np.ones(int("subnetwork" in self.tuning.families))
+        subnetwork, sums = search.scan(evidence, searched, self.weights, self.networks)
+        signed = np.zeros(len(evidence))
+        if len(self.signs):
+            signed = search.scan(effects[:, 0], self.signs, self.weights, self.networks)[0]
+        return subnetwork, signed, sums
 
     def test(self, problem: Problem) -> SetTests:
         """Test every set. Skewed edges are both permuted and flipped, and the larger p is kept."""
@@ -183,8 +189,7 @@ class Sets:
     def positions(self, edges: Array) -> Array:
         """Return where (k, 2) edges of the atlas stand among the transformed ones."""
         nodes = self.transform.nodes
-        first, second = np.searchsorted(nodes, edges).T
-        return np.asarray(first * (2 * len(nodes) - first - 3) // 2 + second - 1)
+        return positions(np.searchsorted(nodes, edges), len(nodes))
 
     def every_edge(self) -> Array:
         """List the (k, 2) tested edges."""

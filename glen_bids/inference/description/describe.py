@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glen_bids.arrays import Array, column_chunks, column_correlations, positions, to_matrix
+from glen_bids.arrays import Array, positions, to_matrix
 from glen_bids.columns import FRAMES, MOTION, with_usual_names
 from glen_bids.inference.analysis import Cohort, Tested
 from glen_bids.inference.description import sets
 from glen_bids.inference.description.means import change, in_own_unit, means_table
 from glen_bids.inference.description.record import Comparison, Statistics
-from glen_bids.inference.description.sample import sample_table
+from glen_bids.inference.description.sample import group_labels, sample_table
 from glen_bids.inference.design.variables import numbers_in
-from glen_bids.inference.edges.kinds import in_unit
 from glen_bids.inference.edges.local_fdr import local_fdr
 from glen_bids.inference.edges.parametric import edge_p_values
 from glen_bids.inference.followup.crossfit import contrast_of
@@ -26,6 +25,7 @@ from glen_bids.inference.paper.nonrandomness import assess_nonrandomness
 from glen_bids.inference.problem import Problem
 from glen_bids.inference.results import MAX_SUBNETWORKS, GlobalEffect, Subnetwork
 from glen_bids.inference.scores import assess_scores, effect_size, observe, score_statistics
+from glen_bids.passes import column_correlations
 
 _MAX_GROUP_MATRICES = 12
 
@@ -65,7 +65,7 @@ def describe(tested: Tested, cohort: Cohort) -> Statistics:
             contrasts=sets.contrast_tests(tested),
             sample=sample_table(design, quality),
             motion_p=checks.motion_p,
-            motion_map=_motion_map(problem.connectomes.edges, checks.quality),
+            motion_map=_motion_map(problem, checks.quality),
             recipe=method.sets.transform.recipe,
             left_out_regions=np.setdiff1d(problem.connectomes.nodes, method.sets.transform.nodes),
             scorer=Scorer.of(method, significant),
@@ -154,22 +154,17 @@ def _global_effect(tested: Tested) -> GlobalEffect:
 
 def _group_means(problem: Problem) -> dict[str, Array]:
     data, design = problem.connectomes, problem.design
-    factors = design.table[list(design.sample.term)].select_dtypes("category").astype(str)
-    labels = factors.agg(", ".join, axis=1) if factors.size else ["everyone"] * len(design.rows)
-    codes, names = pd.factorize(pd.Series(labels), sort=True)
+    factors = design.table[list(design.sample.term)].select_dtypes("category")
+    codes, names = pd.factorize(group_labels(factors), sort=True)
     if len(names) > _MAX_GROUP_MATRICES:
         return {}
-    members = (codes == np.arange(len(names))[:, None]).astype(np.float32)
-    means = np.empty((len(names), data.edges.shape[1]))
-    for chunk in column_chunks(data.edges.shape):
-        known = np.isfinite(values := in_unit(data.edges[:, chunk], data.kind, "r"))
-        counts = members @ known.astype(np.float32)
-        means[:, chunk] = members @ np.where(known, values, 0) / np.where(counts, counts, np.nan)
+    means = data.edge_means(codes == np.arange(len(names))[:, None], "r")
     diagonal = 0 if data.kind == "other" else 1
     return {name: to_matrix(own, diagonal) for name, own in zip(names, means, strict=True)}
 
 
-def _motion_map(edges: Array, quality: pd.DataFrame) -> Array | None:
+def _motion_map(problem: Problem, quality: pd.DataFrame) -> Array | None:
     if MOTION not in quality:
         return None
-    return to_matrix(column_correlations(edges, quality[MOTION].to_numpy()), np.nan)
+    edges, motion = problem.connectomes.edges, quality[MOTION].to_numpy()
+    return to_matrix(column_correlations(edges, motion, problem.workers), np.nan)

@@ -20,12 +20,11 @@ def sample_table(design: Design, quality: pd.DataFrame) -> pd.DataFrame:
         people = variables.groupby(design.people.to_numpy())
         variables = people.agg(rules) if rules else people.size().to_frame()[[]]
     factors = [name for name in design.sample.term if _is_factor(variables[name])]
-    groups = pd.Series("everyone", variables.index)
-    if factors:
-        groups = variables[factors].astype(str).agg(", ".join, axis=1)
+    groups = group_labels(variables[factors])
     tested = variables.get(design.term, groups)
-    order = [each for each in design.levels if each in set(groups)]
-    members = {name: groups == name for name in dict.fromkeys([*order, *sorted(set(groups))])}
+    names = sorted(groups.unique())
+    order = [each for each in design.levels if each in names]
+    members = {name: groups == name for name in dict.fromkeys([*order, *names])}
     rows = [{"variable": "n", "group": name, "count": own.sum()} for name, own in members.items()]
     for name, values in variables.drop(columns=factors).items():
         test = {} if design.within or name == design.term else _test(values, tested)
@@ -38,6 +37,12 @@ def sample_table(design: Design, quality: pd.DataFrame) -> pd.DataFrame:
                 rows.append(row | {"mean": values[own].mean(), "sd": values[own].std()})
     columns = ["variable", "level", "group", "count", "mean", "sd", "test", "p_value"]
     return pd.DataFrame(rows).reindex(columns=columns)
+
+
+def group_labels(factors: pd.DataFrame) -> pd.Series:
+    """Name each row's group by its levels of some factors."""
+    labels = [", ".join(levels) or "everyone" for levels in factors.astype(str).to_numpy()]
+    return pd.Series(labels, factors.index)
 
 
 def _is_factor(values: pd.Series) -> bool:

@@ -6,6 +6,9 @@ import numpy as np
 
 from glen_bids.arrays import Array, count_nodes, pairs, to_matrix
 from glen_bids.errors import InputError, listing
+from glen_bids.passes import by_rows, copy_rows
+from glen_bids.storage import hold
+from glen_bids.workers import Workers
 
 MAX_SCALE = 5
 """A matrix whose typical value is this many times the others', or as many times less, is broken."""
@@ -27,15 +30,16 @@ class Screened:
     unusable: dict[int, str]
 
 
-def screen_matrices(edges: Array, kind: str | None = None) -> Screened:
+def screen_matrices(edges: Array, kind: str | None, workers: Workers) -> Screened:
     """Mark lost regions as missing, find broken matrices, and work out the kind unless told."""
-    edges = _with_lost_regions(edges)
-    scales, unusable = _scales(edges), _mostly_missing(edges)
+    edges = _with_lost_regions(edges, workers)
+    scales, peaks, finite, present = np.hstack(by_rows(_sizes, workers, edges))
+    unusable = _mostly_missing(finite, present)
     usable = np.setdiff1d(np.flatnonzero(scales > 0), list(unusable))
     if len(usable):
         unusable |= _out_of_scale(scales, usable)
         usable = np.setdiff1d(usable, list(unusable))
-    largest = max((np.fmax.reduce(np.abs(edges[row])) for row in usable), default=0)
+    largest = peaks[usable].max(initial=0)
     if kind == "correlation" and largest > _ROUNDING:
         raise InputError(
             f"The values reach {largest:.3g}, so they are not correlations. "
@@ -56,7 +60,7 @@ def in_unit(values: Array, kind: str, unit: str) -> Array:
 
 def are_counts(edges: Array) -> bool:
     """Whether (rows, edges) values are like streamline counts: none negative, whole or often 0."""
-    sample = edges[:, :: 1 + edges.size // 10**6]
+    sample = hold(edges)[:, :: 1 + edges.size // 10**6]
     sample = sample[np.isfinite(sample)]
     if np.isin(sample, (0, 1)).all() or any(np.fmin.reduce(row) < 0 for row in edges):
         return False
@@ -92,7 +96,7 @@ def _negative_variance(examples: Array) -> float:
     return float(np.median(shares))
 
 
-def _with_lost_regions(edges: Array) -> Array:
+def _with_lost_regions(edges: Array, workers: Workers) -> Array:
     """Read a row of zeros as missing, unless zeros are ordinary values, as they are in counts."""
     n_nodes, lost, other_zeros = count_nodes(edges.shape[1]), {}, 0
     ends = pairs(n_nodes)
@@ -108,26 +112,34 @@ def _with_lost_regions(edges: Array) -> Array:
             lost[number] = absent
     if not lost or all((np.nan_to_num(row) % 1 == 0).all() for row in edges):
         return edges
-    edges = edges.copy()
+    edges = copy_rows(edges, workers)
     for number, absent in lost.items():
         edges[number, absent[ends].any(axis=1)] = np.nan
     return edges
 
 
-def _scales(edges: Array) -> Array:
-    """Return each row's median size, over the values that are neither zero nor missing."""
-    scales = np.zeros(len(edges))
-    for number, row in enumerate(edges[:, :: 1 + edges.shape[1] // _EDGES_LOOKED_AT]):
-        sizes = np.abs(row[np.isfinite(row) & (row != 0)])
-        scales[number] = np.sort(sizes)[len(sizes) // 2] if len(sizes) else 0
-    return scales
+def _sizes(rows: Array) -> Array:
+    """Return each row's median size, its largest, and how many values are finite and are not 0.
+
+    The median is over the values that are neither zero nor missing.
+    """
+    sizes = np.abs(rows)
+    looked_at = sizes[:, :: 1 + rows.shape[1] // _EDGES_LOOKED_AT]
+    counted = np.isfinite(looked_at) & (looked_at > 0)
+    ranked, count = np.sort(np.where(counted, looked_at, np.inf)), _count(counted)
+    scales = np.where(count, ranked[np.arange(len(rows)), count // 2], 0)
+    peaks = np.fmax.reduce(sizes, axis=1)
+    return np.array([scales, peaks, _count(np.isfinite(sizes)), _count(sizes > 0)], float)
 
 
-def _mostly_missing(edges: Array) -> dict[int, str]:
-    finite = np.array([np.count_nonzero(np.isfinite(row)) for row in edges])
+def _count(marks: Array) -> Array:
+    """Count each row's marks. With an axis, NumPy takes ten times as long."""
+    return np.array([np.count_nonzero(row) for row in marks])
+
+
+def _mostly_missing(finite: Array, present: Array) -> dict[int, str]:
     rows = np.flatnonzero(finite < np.median(finite) / 2).tolist()
     unusable = dict.fromkeys(rows, "most edges are missing")
-    present = np.array([np.count_nonzero(np.nan_to_num(row)) for row in edges])
     # Where others have hundreds of edges, having none at all is no chance.
     if np.median(present) > min(0.99 * np.median(finite), 100):
         unusable |= dict.fromkeys(np.flatnonzero(present == 0).tolist(), "the matrix is empty")

@@ -4,14 +4,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from glen_bids.arrays import Array, column_chunks, count_nodes
 from glen_bids.errors import InputError
+from glen_bids.inference.compiled import kernel
 from glen_bids.inference.design.bases import weighted_basis
 from glen_bids.inference.design.model import Design
 from glen_bids.inference.design.permutation import Shuffles
 from glen_bids.inference.edges.distribution import Distribution
 from glen_bids.inference.edges.statistics import moved_basis, statistics, to_statistics
+from glen_bids.passes import copy_rows
+from glen_bids.storage import hold
 from glen_bids.workers import Workers
 
 MIN_PRESENT = 0.8
@@ -32,8 +36,6 @@ class EdgeModel:
 
     Attributes
     ----------
-    residuals
-        (observations, edges), each column of length 1, or all zero if the edge is not tested.
     lengths
         (edges,) each column's length before it was scaled.
     coefficients
@@ -46,11 +48,16 @@ class EdgeModel:
 
     design: Design
     distribution: Distribution
-    residuals: Array
+    _residuals: Array
     lengths: Array
     coefficients: Array
     n_missing: Array
     observed: Array
+
+    @property
+    def residuals(self) -> Array:
+        """(observations, edges), each column of length 1, or all zero if the edge is not tested."""
+        return hold(self._residuals)
 
     @property
     def n_nodes(self) -> int:
@@ -118,16 +125,21 @@ def fit_edges(
     if edge_test == "wilcoxon" and np.bincount(design.person).max() > 1:
         raise InputError("Within people, the Wilcoxon test takes two scans each. Use the t test.")
     shape = len(design.person), edges.shape[1]
+    if not overwrite and edges.dtype == np.float32:  # In place, only one table is in use.
+        edges, overwrite = copy_rows(edges, workers), True
     model = EdgeModel(
         design=design,
         distribution=Distribution(design.rank, design.df, score=edge_test != "t"),
-        residuals=edges[: shape[0]] if overwrite else np.empty(shape, np.float32),
+        _residuals=edges[: shape[0]] if overwrite else np.empty(shape, np.float32),
         lengths=np.zeros(shape[1]),
         coefficients=np.zeros((design.nuisance.shape[1], shape[1]), np.float32),
         n_missing=np.zeros(shape[1], int),
         observed=np.empty(shape[1]),
     )
-    shared = (edges, edge_test, model, np.ones(shape[1], bool) if chosen is None else chosen)
+    reducer = design.reducer[:, design.rows]
+    as_given = shape[0] == len(edges) and not (reducer - sparse.eye_array(len(edges))).nnz
+    chosen = np.ones(shape[1], bool) if chosen is None else chosen
+    shared = (edges, None if as_given else reducer, edge_test, model, chosen)
     chunks = column_chunks(edges.shape, max(2**18, 64 * len(edges)))
     skewness = sum(workers.local.map(_fit_chunk, shared, chunks, "Fitting"))
     if not model.tested.any():
@@ -142,36 +154,64 @@ def fit_edges(
     return model
 
 
-def _fit_chunk(shared: tuple[Array, str, EdgeModel, Array], chunk: slice) -> float:
+def _fit_chunk(
+    shared: tuple[Array, sparse.csr_array | None, str, EdgeModel, Array], chunk: slice
+) -> float:
     """Fill in some columns of the model, and return their summed squared skewness."""
-    edges, edge_test, model, chosen = shared
+    edges, reducer, edge_test, model, chosen = shared
     design, law = model.design, model.distribution
-    values = _observations(edges[:, chunk], design, edge_test)
-    missing = ~np.isfinite(values)
-    if missing.any():
-        values[missing] = 0
+    values = np.ascontiguousarray(_observations(edges[:, chunk], reducer, design, edge_test))
+    if not np.isfinite(squares := np.einsum("ij,ij->j", values, values)).all():
+        values[missing := ~np.isfinite(values)] = 0
         model.n_missing[chunk] = missing.sum(axis=0)
-    size = np.sqrt(np.einsum("ij,ij->j", values, values))
+        squares = np.einsum("ij,ij->j", values, values)
     enough = chosen[chunk] & (model.n_missing[chunk] <= (1 - MIN_PRESENT) * len(values) + 1e-9)
     if (partial := enough & (model.n_missing[chunk] > 0)).any():
         values[:, partial] = _fill(values[:, partial], missing[:, partial], design.nuisance)
     model.coefficients[:, chunk] = coefficients = design.nuisance.T @ values
-    values -= design.nuisance @ coefficients
-    length = np.sqrt(np.einsum("ij,ij->j", values, values))
-    usable = enough & (length > 1e-10 * size)
-    values *= usable / np.where(usable, length, 1)
-    model.lengths[chunk], model.residuals[:, chunk] = length * usable, values
-    products = (design.tested.T @ values)[None]
+    squared, cubed = np.zeros((2, values.shape[1]))
+    _remove(values, np.ascontiguousarray(design.nuisance), coefficients, squared, cubed)
+    usable = enough & (squared > 1e-20 * squares)
+    model.lengths[chunk] = np.sqrt(squared) * usable
+    factors = usable / np.sqrt(np.where(usable, squared, 1))
+    _store(values, factors, model.residuals, chunk.start)
+    products = (design.tested.T @ values * factors)[None]
     to_statistics(products, law.rank, law.df, law.score, model.observed[None], chunk.start)
-    return float(len(values) * (np.einsum("ij,ij,ij->j", values, values, values) ** 2).sum())
+    return float(len(values) * ((cubed * factors**3) ** 2).sum())
 
 
-def _observations(values: Array, design: Design, edge_test: str) -> Array:
+@kernel
+def _remove(
+    values: Array, nuisance: Array, coefficients: Array, squared: Array, cubed: Array
+) -> None:
+    """Take nuisance @ coefficients from the values, and sum the powers of what is left."""
+    for i in range(len(values)):
+        row = values[i]
+        for k in range(len(coefficients)):
+            weight, slopes = nuisance[i, k], coefficients[k]
+            for e in range(len(row)):
+                row[e] -= weight * slopes[e]
+        for e in range(len(row)):
+            squared[e] += row[e] * row[e]
+            cubed[e] += row[e] * row[e] * row[e]
+
+
+@kernel
+def _store(values: Array, factors: Array, table: Array, start: int) -> None:
+    for i in range(len(values)):
+        row, out = values[i], table[i, start:]
+        for e in range(len(row)):
+            out[e] = row[e] * factors[e]
+
+
+def _observations(
+    values: Array, reducer: sparse.csr_array | None, design: Design, edge_test: str
+) -> Array:
+    """Return some edges in double precision, as the model sees them. No reducer changes nothing."""
     if edge_test == "binary" and not np.isin(values[np.isfinite(values)], (0, 1)).all():
         raise InputError("The binary edge test needs matrices of 0 and 1 only.")
-    reducer = design.reducer[:, design.rows]
-    reduced = np.asarray(reducer @ values)
-    if design.within:  # A contrast of equal values is zero, not rounding error.
+    reduced = values.astype(float) if reducer is None else np.asarray(reducer @ values)
+    if reducer is not None and design.within:  # A contrast of equal values is 0, not rounding.
         reduced[np.abs(reduced) < 1e-12 * (abs(reducer) @ np.abs(values))] = 0
     if edge_test != "wilcoxon":
         return reduced

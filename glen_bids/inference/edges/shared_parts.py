@@ -22,11 +22,10 @@ def variances(values: Array, centre: Array, n_nodes: int) -> Array:
     For independent edges of one variance, all three are that variance. NaN counts as the centre.
     """
     n_edges, (mean, regional) = len(centre), _decompose(values, centre, n_nodes)
-    departures = (values - centre).astype(float)
-    departures[missing := np.isnan(departures)] = 0
-    count = n_edges - np.count_nonzero(missing, axis=1) if missing.any() else np.array(n_edges)
+    squares, count = np.zeros((2, len(values)))
+    _add_squares(values, centre, squares, count)
     of_mean, of_regions = n_edges * mean**2, (n_nodes - 2) * np.vecdot(regional, regional)
-    rest = (np.vecdot(departures, departures) - of_mean - of_regions).clip(0)
+    rest = (squares - of_mean - of_regions).clip(0)
     rest *= n_edges / count.clip(1) / max(n_edges - n_nodes, 1)
     return np.column_stack([of_mean, of_regions / (n_nodes - 1), rest])
 
@@ -57,6 +56,18 @@ def _add_by_region(values: Array, centre: Array, weights: Array, sums: Array) ->
                 total += product
             sums[r, i] += total
             edge += len(later)
+
+
+@kernel
+def _add_squares(values: Array, centre: Array, squares: Array, count: Array) -> None:
+    """Sum the squares of each row less ``centre``, and count them, but for NaN."""
+    for r in range(len(values)):
+        own, total, known = values[r], 0.0, 0
+        for e in range(len(own)):
+            departure = np.float64(own[e] - centre[e])
+            total += departure * departure if departure == departure else 0.0
+            known += departure == departure
+        squares[r], count[r] = total, known
 
 
 @kernel

@@ -1,20 +1,19 @@
 """Make people's edges nearly independent and alike in spread. No label has any part in it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
-from glen_bids.arrays import Array, column_chunks, count_nodes, row_chunks, to_edges, to_matrix
-from glen_bids.inference.compiled import kernel
+from glen_bids.arrays import Array, count_nodes, to_edges, to_matrix
 from glen_bids.inference.edges.kinds import in_unit
+from glen_bids.inference.edges.logarithm import log_edges
 from glen_bids.inference.edges.noise import loadings, noise_pattern
 from glen_bids.inference.edges.shared_parts import scale_parts, variances
+from glen_bids.passes import by_rows, column_means
+from glen_bids.storage import new_table
 from glen_bids.workers import Workers
 
-_CELLS_A_JOB = 2**17
 _LEAST_EDGES = 100
 """With fewer edges, a person's spread and noise are too uncertain to be evened out."""
 
@@ -79,7 +78,7 @@ class Transform:
         """Transform (rows, edges) values of the whole atlas. What is missing is NaN."""
         values = _prepared(edges, self.nodes, self.kind, self.recipe, workers)
         for step in (_even_and_log, _whiten, _discount):
-            _by_rows(partial(step, self), workers, values)
+            by_rows(partial(step, self), workers, values)
         return values
 
     @cached_property
@@ -87,7 +86,7 @@ class Transform:
         """The centre after the logarithm."""
         if self.recipe.shrinkage is None:
             return self.centre
-        return _log_edges(self.centre, np.ones(len(self.nodes), bool), self.recipe.shrinkage)
+        return np.asarray(log_edges(self.centre[None], self.recipe.shrinkage)[0])
 
     @cached_property
     def pattern(self) -> Array:
@@ -102,71 +101,41 @@ def fit_transform(
     values = _prepared(edges, nodes, kind, recipe, workers)
     if values.shape[1] < _LEAST_EDGES:
         recipe = replace(recipe, even=False, discount=0.0)
-    centre, distance = column_means(values, np.ones(len(values))), 0.0
+    centre, distance = _centre(values, np.ones(len(values)), workers), 0.0
     if recipe.even:
-        distances = np.concatenate(_by_rows(partial(_distances, centre), workers, values))
+        distances = np.concatenate(by_rows(partial(_distances, centre), workers, values))
         if (distance := float(np.median(distances))) > 1e-6 * np.abs(centre).mean():
             # The centre's own error reaches each person in proportion to their factor. Weighting
             # by precision makes it take from the variance of a contrast rather than add to it.
-            centre = column_means(values, _factors(distances, distance) ** 2)
+            centre = _centre(values, _factors(distances, distance) ** 2, workers)
         else:
             distance = 0.0
     transform = Transform(recipe, kind, nodes, centre, distance)
-    _by_rows(partial(_even_and_log, transform), workers, values)
+    by_rows(partial(_even_and_log, transform), workers, values)
     if len(nodes) <= 3 or not (recipe.whiten or recipe.discount):
         return transform, values
-    mean = column_means(values, np.ones(len(values)))
-    parts = _by_rows(lambda rows: variances(rows, mean, len(nodes)), workers, values)
+    mean = _centre(values, np.ones(len(values)), workers)
+    parts = by_rows(lambda rows: variances(rows, mean, len(nodes)), workers, values)
     *shared, rest = np.vstack(parts).mean(axis=0)
     if rest <= 1e-9 * max(shared):
         return transform, values
     if recipe.whiten:
         kept = np.sqrt(rest / np.maximum(shared, rest))
         transform = replace(transform, whitening=(float(kept[0]), float(kept[1])))
-        _by_rows(partial(_whiten, transform), workers, values)
+        by_rows(partial(_whiten, transform), workers, values)
     if recipe.discount:
-        own = partial(loadings, transform.transformed_centre, transform.pattern)
-        spread = np.concatenate(_by_rows(own, workers, values)).var() / recipe.discount
+        measure = partial(loadings, transform.transformed_centre, transform.pattern)
+        own = np.concatenate(by_rows(measure, workers, values))
+        spread = own.var() / recipe.discount
         transform = replace(transform, discount=float(1 - rest / max(spread, rest)))
-        _by_rows(partial(_discount, transform), workers, values)
+        by_rows(partial(_remove_pattern, transform), workers, own, values)
     return transform, values
-
-
-def fit_centre(edges: Array, kind: str) -> Array:
-    """Return each edge's mean, in Fisher's z where the values are correlations."""
-    parts = (in_unit(edges[:, chunk], kind, "z") for chunk in column_chunks(edges.shape))
-    known = (np.where(np.isfinite(part), part, np.nan).astype(np.float32) for part in parts)
-    return np.concatenate([column_means(part, np.ones(len(edges))) for part in known])
 
 
 def among(nodes: Array, n_nodes: int) -> Array:
     """Mark the edges whose two ends are both among some regions."""
     inside = np.isin(np.arange(n_nodes), nodes)
     return to_edges(np.outer(inside, inside))
-
-
-def log_matrix(correlations: Array, shrinkage: float) -> Array:
-    """Return log((1 - s) C + s I) for an (n, n) correlation matrix C.
-
-    For two regions and s = 0, its off-diagonal entry is Fisher's z (Archakov and Hansen, 2021):
-
-    >>> round(float(log_matrix(np.array([[1, 0.5], [0.5, 1]]), 0)[0, 1]), 4)
-    0.5493
-    """
-    sizes, axes = _eigh(correlations)
-    return np.asarray((axes * np.log((1 - shrinkage) * sizes.clip(0) + shrinkage)) @ axes.T)
-
-
-@kernel
-def _eigh(matrix: Array) -> tuple[Array, Array]:
-    """NumPy would do float32 in double precision, at twice the cost, and SciPy holds the GIL."""
-    return np.linalg.eigh(matrix)
-
-
-def _by_rows(step: Callable[..., Any], workers: Workers, *tables: Array) -> list[Any]:
-    """Call a step on the same few rows of each table at a time, on all cores."""
-    jobs = row_chunks(tables[0].shape, _CELLS_A_JOB)
-    return workers.local.map(lambda own, rows: step(*(t[rows] for t in own)), tables, jobs, "")
 
 
 def _prepared(edges: Array, nodes: Array, kind: str, recipe: Recipe, workers: Workers) -> Array:
@@ -178,18 +147,13 @@ def _prepared(edges: Array, nodes: Array, kind: str, recipe: Recipe, workers: Wo
         out[:] = np.sqrt(own.clip(0)) if recipe.roots else in_unit(own, kind, "z")
         np.copyto(out, np.nan, where=~np.isfinite(own))
 
-    values = np.empty((len(edges), len(chosen)), np.float32)
-    _by_rows(fill, workers, edges, values)
+    values = new_table((len(edges), len(chosen)))
+    by_rows(fill, workers, edges, values)
     return values
 
 
-def column_means(values: Array, weights: Array) -> Array:
-    """Return each column's weighted mean over the rows that have it."""
-    means = (weights / weights.sum()).astype(np.float32) @ values
-    for columns in np.array_split(gaps := np.flatnonzero(np.isnan(means)), 1 + len(gaps) // 4096):
-        known = np.isfinite(part := values[:, columns])
-        means[columns] = weights @ np.where(known, part, 0) / (weights @ known).clip(1e-30)
-    return np.asarray(means)
+def _centre(values: Array, weights: Array, workers: Workers) -> Array:
+    return np.nan_to_num(column_means(values, weights, workers)).astype(np.float32)
 
 
 def _distances(centre: Array, values: Array) -> Array:
@@ -206,19 +170,22 @@ def _even_and_log(transform: Transform, values: Array) -> None:
     centre, shrinkage = transform.centre, transform.recipe.shrinkage
     if transform.distance:
         factors = _factors(_distances(centre, values), transform.distance).astype(np.float32)
-        values[:] = centre + factors[:, None] * (values - centre)
+        values -= centre
+        values *= factors[:, None]
+        values += centre
     if shrinkage is None:
         return
-    for row in values:
-        if not (missing := np.isnan(row)).any():
-            row[:] = _log_edges(row, np.ones(len(transform.nodes), bool), shrinkage)
-        elif (present := to_matrix(~missing).sum(axis=0) > 0).any():
+    whole = ~np.isnan(values).any(axis=1)
+    values[whole] = log_edges(values[whole], shrinkage)
+    for number in np.flatnonzero(~whole):
+        missing = np.isnan(row := values[number])
+        if (present := to_matrix(~missing).sum(axis=0) > 0).any():
             # Without a region, its neighbours take over its paths and their edges grow. That is
             # measured at the centre and taken out, or losing regions would pass for an effect.
-            own = _log_edges(np.where(missing, centre, row), present, shrinkage)
             kept = among(np.flatnonzero(present), len(present))
-            own += transform.transformed_centre[kept] - _log_edges(centre, present, shrinkage)
-            row[kept] = own
+            both = np.array([np.where(missing, centre, row)[kept], centre[kept]])
+            own, usual = log_edges(both, shrinkage)
+            row[kept] = own + (transform.transformed_centre[kept] - usual)
             row[missing] = np.nan
 
 
@@ -229,11 +196,8 @@ def _whiten(transform: Transform, values: Array) -> None:
 def _discount(transform: Transform, values: Array) -> None:
     if transform.discount:
         own = loadings(transform.transformed_centre, transform.pattern, values)
-        values -= np.outer((transform.discount * own).astype(np.float32), transform.pattern)
+        _remove_pattern(transform, own, values)
 
 
-def _log_edges(z: Array, present: Array, shrinkage: float) -> Array:
-    correlations = to_matrix(np.tanh(z), 1)
-    if not present.all():
-        correlations = correlations[np.ix_(present, present)]
-    return to_edges(log_matrix(correlations, shrinkage))
+def _remove_pattern(transform: Transform, own: Array, values: Array) -> None:
+    values -= np.outer((transform.discount * own).astype(np.float32), transform.pattern)

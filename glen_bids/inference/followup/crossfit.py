@@ -70,16 +70,19 @@ def fold_scores(method: Method, found: list[Subnetwork], folds: Folds) -> Array:
     Returns (folds, observations, subnetworks). A fold that finds nothing gives zeros.
     """
     scores = np.zeros((*folds.training.shape, len(found)))
-    axes = [contrast_of(method, each) for each in found]
+    model, regressors = method.model, folds.regressors()
     candidates = method.redraw(folds.training, found)
-    for own, regressors, options in zip(scores, folds.regressors(), candidates, strict=True):
-        for k, original in enumerate(found):
+    # All folds in one product: picking each one's columns from a tall table takes longer.
+    maps = model.effects(np.concatenate(regressors)).reshape(*regressors.shape[:2], -1)
+    for k, original in enumerate(found):
+        weights, usual = np.zeros((len(maps), maps.shape[2])), contrast_of(method, original)
+        for own, effects, options in zip(weights, maps, candidates, strict=True):
             if match := counterpart(original, options, or_strongest=True):
                 # The fold chooses its own contrast, and takes only the way up from everyone's.
-                axis = _main_axis(method.model.effects(regressors, method.scored(match)))
-                axis *= np.copysign(1, axis @ axes[k])
-                where, weights = edge_weights(method, match, axis @ regressors)
-                own[:, k] = method.model.scores(weights, where)
+                axis = _main_axis(effects[:, (where := method.scored(match))])
+                axis *= np.copysign(1, axis @ usual)
+                own[where] = _weights(method, match, axis @ effects[:, where])
+        scores[:, :, k] = model.scores(weights.T).T
     return scores
 
 
@@ -89,8 +92,12 @@ def edge_weights(method: Method, found: Subnetwork, regressor: Array) -> tuple[A
     The score rises with the (observations,) regressor.
     """
     where = method.scored(found)
-    weights = method.weights(method.model.effects(regressor[None], where)[0], found.direction)
-    return where, weights / max(float(np.linalg.norm(weights)), 1e-30)
+    return where, _weights(method, found, method.model.effects(regressor[None], where)[0])
+
+
+def _weights(method: Method, found: Subnetwork, effects: Array) -> Array:
+    weights = method.weights(effects, found.direction)
+    return weights / max(float(np.linalg.norm(weights)), 1e-30)
 
 
 def contrast_of(method: Method, found: Subnetwork) -> Array:

@@ -8,10 +8,12 @@ from scipy import sparse
 from glen_bids.arrays import Array
 from glen_bids.errors import InputError
 from glen_bids.inference.edges.kinds import are_counts
-from glen_bids.inference.edges.transform import Recipe, Transform, fit_centre
+from glen_bids.inference.edges.transform import Recipe, Transform
 from glen_bids.inference.followup.crossfit import contrast_of, edge_weights
 from glen_bids.inference.method import Method
 from glen_bids.inference.results import Subnetwork
+from glen_bids.passes import by_rows
+from glen_bids.storage import hold
 from glen_bids.workers import Workers
 
 _MAX_Z = 19
@@ -39,13 +41,13 @@ class Scorer:
         """Weigh the subnetworks on everyone analysed."""
         data, tested = method.problem.connectomes, method.model.design.tested
         transform = method.transform or Transform(
-            Recipe(), data.kind, np.arange(data.n_nodes), fit_centre(data.edges, data.kind)
+            Recipe(), data.kind, np.arange(data.n_nodes), data.centre("z").astype(np.float32)
         )
         weights = sparse.lil_array((len(found), len(transform.centre)))
         for k, each in enumerate(found):
             where, own = edge_weights(method, each, tested @ contrast_of(method, each))
             weights[k, where] = own
-        return cls(transform, weights.tocsr(), all(_exceeds_one(row) for row in data.edges))
+        return cls(transform, weights.tocsr(), all(_exceeds_one(row) for row in hold(data.edges)))
 
     def __call__(self, edges: Array, kind: str | None, workers: Workers) -> Array:
         """Return (rows, subnetworks) scores of (rows, edges) values. The cohort's centre scores 0.
@@ -64,8 +66,9 @@ class Scorer:
                 transform, kind=kind or ("fisher-z" if _exceeds_one(edges) else usual)
             )
         with workers.limits():
-            values = transform(edges, workers) - transform.transformed_centre
-        return np.asarray(np.nan_to_num(values, copy=False) @ self.weights.T)
+            values, centre = transform(edges, workers), transform.transformed_centre
+        parts = by_rows(lambda rows: np.nan_to_num(rows - centre) @ self.weights.T, workers, values)
+        return np.vstack(parts)
 
 
 def _exceeds_one(values: Array) -> bool:

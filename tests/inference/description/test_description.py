@@ -9,6 +9,7 @@ from simulate import cohort, correlations, people, regions, run
 from statsmodels.stats.oneway import anova_oneway
 
 from glen_bids.inference.problem import Connectomes
+from glen_bids.workers import Workers
 
 R, TABLE = cohort(n_people=42)
 TABLE = TABLE.assign(mean_fd=np.random.default_rng(0).random(42), year=2010 + TABLE["age"] / 10)
@@ -81,7 +82,7 @@ def test_a_missing_value_counts_as_its_edges_mean():
     edges[::7, :20] = edges[5, 100] = np.nan
     groups, filled = np.arange(190) % 4 - 1, pd.DataFrame(edges).fillna(pd.DataFrame(edges).mean())
     expected = filled.T.groupby(groups).mean().T.drop(columns=-1).to_numpy()
-    data = Connectomes(edges, "other", np.ones(190, bool), np.zeros(20, int))
+    data = Connectomes(edges, "other", np.ones(190, bool), np.zeros(20, int), Workers())
     assert data.means(groups) == pytest.approx(expected)
 
 

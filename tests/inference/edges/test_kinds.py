@@ -10,6 +10,7 @@ from glen_bids import InputError
 from glen_bids.arrays import to_edges
 from glen_bids.inference.edges.kinds import screen_matrices
 from glen_bids.simulation.signals import signals_like
+from glen_bids.workers import Workers
 
 R, TABLE = cohort(amount=1.5)
 Z = np.arctanh(R * (1 - np.eye(30)))
@@ -37,7 +38,10 @@ KINDS = {
 @pytest.mark.parametrize("name", KINDS)
 def test_the_kind_is_worked_out(name):
     make, kind = KINDS[name]
-    assert screen_matrices(np.array([to_edges(each) for each in make()], "f")).kind == kind
+    assert (
+        screen_matrices(np.array([to_edges(each) for each in make()], "f"), None, Workers()).kind
+        == kind
+    )
 
 
 def test_r_and_z_give_one_result():

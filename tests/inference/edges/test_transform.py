@@ -7,9 +7,10 @@ from simulate import correlations
 
 from glen_bids.arrays import pairs, to_edges, to_matrix
 from glen_bids.inference.edges.distribution import Distribution
+from glen_bids.inference.edges.logarithm import log_edges
 from glen_bids.inference.edges.noise import loadings, noise_pattern
 from glen_bids.inference.edges.shared_parts import scale_parts, variances
-from glen_bids.inference.edges.transform import Recipe, fit_transform, log_matrix
+from glen_bids.inference.edges.transform import Recipe, fit_transform
 from glen_bids.workers import Workers
 
 N = 16
@@ -36,7 +37,18 @@ def parts(departures):
 
 @pytest.mark.parametrize("shrinkage", [0, 0.2])
 def test_the_logarithm_against_scipy(shrinkage):
-    assert log_matrix(R[0], shrinkage) == pytest.approx(logm(R[0], shrinkage))
+    expected = [to_edges(logm(each, shrinkage)) for each in R]
+    assert log_edges(np.arctanh(EDGES), shrinkage) == pytest.approx(np.array(expected), abs=1e-5)
+
+
+@pytest.mark.parametrize("n_frames", [5, 17, 400])
+@pytest.mark.parametrize("stretch", [1, 1.5])
+def test_a_negative_eigenvalue_counts_as_zero(n_frames, stretch):
+    signals = np.random.default_rng(n_frames).normal(size=(N, n_frames))
+    z = stretch * np.arctanh(to_edges(np.corrcoef(signals + signals[0] / 2)))
+    sizes, axes = np.linalg.eigh(to_matrix(np.tanh(z), 1))
+    expected = to_edges(logm(axes * sizes.clip(0) @ axes.T, 0.2))
+    assert log_edges(np.float32([z]), 0.2)[0] == pytest.approx(expected, abs=1e-5)
 
 
 def test_the_logarithm_is_of_the_chosen_regions_alone():
