@@ -1,5 +1,5 @@
-# Any base with Python 3.11 or later and its venv module will do.
-ARG BASE=python:3.11-slim-bookworm
+# Any base with Python 3.14 and its venv module will do.
+ARG BASE=python:3.14-slim
 
 FROM ${BASE} AS build
 # For --scheduler, build with --build-arg EXTRAS='[dask]'.
@@ -7,7 +7,7 @@ ARG EXTRAS=""
 COPY . /source
 RUN python3 -m venv /opt/glen \
     && /opt/glen/bin/pip install --no-cache-dir -c /source/constraints.txt "/source${EXTRAS}" \
-    && /opt/glen/bin/pip uninstall --yes pip setuptools \
+    && /opt/glen/bin/pip uninstall --yes pip \
     && find /opt/glen -type d -name tests -prune -exec rm -r {} +
 RUN NUMBA_CACHE_DIR=/opt/glen/cache/numba MPLCONFIGDIR=/opt/glen/cache/matplotlib \
     /opt/glen/bin/python /source/container/warm_up.py \

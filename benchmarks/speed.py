@@ -5,6 +5,7 @@ every check. The peer's time is its set-up plus 10,000 times its cost for one mo
 at the faster of its two settings.
 """
 
+import multiprocessing
 from functools import partial
 
 import numpy as np
@@ -29,6 +30,7 @@ def peer_seconds(matrices, second, few, more):
 
 
 def main():
+    multiprocessing.set_start_method("fork")  # The quickest start for the peer's workers.
     rng = np.random.default_rng(REPORTED_SEED)
     children = cohort("CNI", 116).rows(rng.choice(457, 140, replace=False))
     older = children.table["age"].rank(method="first").to_numpy() > 70

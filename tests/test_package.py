@@ -1,4 +1,5 @@
 import ast
+import inspect
 import os
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 from datasets import contents, matrix, write_run
 
+import glen_bids
 from glen_bids import __version__
 
 ROOT = Path(__file__).parents[1]
@@ -97,3 +99,13 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
 @pytest.mark.parametrize("name", ["CITATION.cff", "Dockerfile", "CHANGELOG.md"])
 def test_the_version_is_current(name):
     assert __version__ in (ROOT / name).read_text("utf-8")
+
+
+def test_every_public_signature_can_be_inspected():
+    """An annotation that names something imported only for type checking would raise."""
+    public = [
+        getattr(home, name) for home in (glen_bids, glen_bids.plotting) for name in home.__all__
+    ]
+    methods = [each for kind in filter(inspect.isclass, public) for each in vars(kind).values()]
+    signatures = list(map(inspect.signature, filter(inspect.isfunction, public + methods)))
+    assert len(signatures) > 20

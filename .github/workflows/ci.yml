@@ -11,25 +11,23 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    container: python:3.11-bookworm
+    container: python:3.14-bookworm
     steps:
       - uses: actions/checkout@v4
       - run: .ci/run
 
   versions:
-    name: ${{ matrix.resolution }} libraries, Python ${{ matrix.python }}
+    name: ${{ matrix.resolution }} libraries
     runs-on: ubuntu-latest
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - { python: "3.11", resolution: lowest-direct }
-          - { python: "3.x", resolution: highest }
+        resolution: [lowest-direct, highest]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
       - run: pip install uv
       # The test tools have no lower bounds, so only what users install is resolved this way.
       - run: >

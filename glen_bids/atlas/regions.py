@@ -49,7 +49,7 @@ class Atlas:
     files: tuple[Path, ...] = ()
 
     @classmethod
-    def from_names(cls, names: list[str], name: str = "custom") -> "Atlas":
+    def from_names(cls, names: list[str], name: str = "custom") -> Atlas:
         """Make an atlas that has no geometry."""
         return cls(name, pd.DataFrame({"index": range(1, len(names) + 1), "name": names}))
 

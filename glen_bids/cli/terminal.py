@@ -51,7 +51,7 @@ def guarded(command: Callable[[], int]) -> int:
 
 
 @contextmanager
-def working(resources: Resources) -> Iterator["Workers"]:
+def working(resources: Resources) -> Iterator[Workers]:
     """Provide workers whose progress is shown: as bars on a terminal, as lines in a log."""
     from rich.console import Console
     from rich.progress import Progress
@@ -73,7 +73,7 @@ def working(resources: Resources) -> Iterator["Workers"]:
         yield Workers(resources.nprocs or -1, resources.scheduler, show)
 
 
-def show_outcomes(outcomes: list["Outcome"], verbose: bool = False) -> int:
+def show_outcomes(outcomes: list[Outcome], verbose: bool = False) -> int:
     """Say what became of the runs, and return the exit status: 1 if any failed."""
     for each in outcomes:
         if each.reason:
@@ -93,7 +93,7 @@ def show_outcomes(outcomes: list["Outcome"], verbose: bool = False) -> int:
     return int(counts["failed"] > 0)
 
 
-def show_finding(finished: "Finished") -> None:
+def show_finding(finished: Finished) -> None:
     """Say what an analysis found, and where it is."""
     from glen_bids.columns import scan_names
 
@@ -104,7 +104,7 @@ def show_finding(finished: "Finished") -> None:
     print(f"Report: {report}" if report.exists() else f"Tables: {finished.place.folder}")
 
 
-def show_terms(finished: list["Finished"]) -> None:
+def show_terms(finished: list[Finished]) -> None:
     """Show the one table of a run that tested several terms."""
     if len(terms := finished[-1].result.terms):
         print(terms.to_string(index=False, na_rep="", float_format="%.3g"))

@@ -143,7 +143,7 @@ def _summarise(values: Values) -> int:
     return 0
 
 
-def _study(values: Values, workers: "Workers") -> "Study":
+def _study(values: Values, workers: Workers) -> Study:
     from glen_bids.workflows.studies import from_matrices
     from glen_bids.writers.dataset import check_output
 

@@ -30,7 +30,7 @@ def denoise(signals: Array, plan: Plan) -> Array:
         values = signal.clean(
             values, confounds=confounds, detrend=False, standardize=None, filter=False, t_r=None
         )
-    cleaned[np.ix_(frames, covered)] = values
+    cleaned[frames[:, None], covered] = values
     return cleaned
 
 

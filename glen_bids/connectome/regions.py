@@ -23,7 +23,7 @@ class Membership:
     sizes: Array
 
     @classmethod
-    def from_nodes(cls, nodes: Array, sizes: Array) -> "Membership":
+    def from_nodes(cls, nodes: Array, sizes: Array) -> Membership:
         """Build from the node at each position, -1 for none."""
         positions = np.flatnonzero(nodes >= 0)
         return cls(positions, nodes[positions], sizes)

@@ -50,7 +50,7 @@ class Cohort:
         regions: pd.DataFrame,
         kind: str | None,
         workers: Workers,
-    ) -> "Cohort":
+    ) -> Cohort:
         """Screen (rows, edges) values. ``table`` has a row for each; ``regions`` has names."""
         with workers.limits():
             return cls(screen_matrices(edges, kind, workers), table, regions, workers)

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, without the GIL, and keep the machine code where that is possible."""
     # Reordered and fused sums let loops use vector instructions; infinities keep their meaning.
     rules = {"reassoc", "nsz", "contract"}

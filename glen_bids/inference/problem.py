@@ -136,7 +136,7 @@ class Problem:
         settings = self.settings
         return Permuter(design or self.design, settings.n_permutations, settings.seed, self.workers)
 
-    def follow_up(self, design: Design | None = None) -> "Problem":
+    def follow_up(self, design: Design | None = None) -> Problem:
         """Return the problem with just enough permutations to judge a p-value against alpha."""
         count = min(self.settings.n_permutations, round(50 / self.settings.alpha) - 1)
         settings = replace(self.settings, n_permutations=count)

@@ -3,16 +3,15 @@
 import inspect
 import re
 import textwrap
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Self, TypeVar, get_args, get_origin
+from typing import Any, Self, get_args, get_origin
 
 from glen_bids.errors import InputError, listing
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -154,13 +153,13 @@ def refuse_unknown(given: Iterable[str], groups: Iterable[type[Options]]) -> Non
         raise InputError(f"Unknown option {listing(unknown)}. Known: {listing(known, 60)}.")
 
 
-def takes_options(
+def takes_options[Function: Callable[..., Any]](
     *groups: type[Options], without: tuple[str, ...] = ()
 ) -> Callable[[Function], Function]:
     """Spell out a function's ``**options`` in its signature and in its docstring."""
 
     def decorate(function: Function) -> Function:
-        own = inspect.signature(function)
+        own = inspect.signature(function, annotation_format=Format.FORWARDREF)
         named = [each for each in own.parameters.values() if each.kind is not each.VAR_KEYWORD]
         options = [each for each in options_of(groups) if each.name not in without]
         keywords = [

@@ -55,11 +55,11 @@ class Box:
     width: float
     height: float
 
-    def inset(self, left: float = 0, top: float = 0, right: float = 0, bottom: float = 0) -> "Box":
+    def inset(self, left: float = 0, top: float = 0, right: float = 0, bottom: float = 0) -> Box:
         """Return what is left inside some margins."""
         return self.part(left, top, self.width - left - right, self.height - top - bottom)
 
-    def part(self, left: float, top: float, width: float, height: float) -> "Box":
+    def part(self, left: float, top: float, width: float, height: float) -> Box:
         """Return a box that is placed from this one's corner."""
         return Box(self.figure, self.left + left, self.top + top, width, height)
 

@@ -1,17 +1,13 @@
 """The power curve."""
 
-from typing import TYPE_CHECKING
-
 from matplotlib.figure import Figure
 
 from glen_bids import palette
+from glen_bids.inference.followup.power import Power
 from glen_bids.plotting.canvas import Box, Panel, compose
 
-if TYPE_CHECKING:
-    from glen_bids.inference.followup.power import Power
 
-
-def plot_power(power: "Power") -> Figure:
+def plot_power(power: Power) -> Figure:
     """Draw the chances of discovery and of confirmation against size, with 80% intervals."""
     table = power.table
     styles = {"discovery": ("black", "o-"), "confirmation": (palette.NEUTRAL, "s--")}

@@ -60,7 +60,7 @@ class Drawn:
     note: str
 
     @classmethod
-    def of(cls, result: Analysis, found: Subnetwork) -> "Drawn":
+    def of(cls, result: Analysis, found: Subnetwork) -> Drawn:
         """Choose the edges."""
         t = np.nan_to_num(result.t[*found.edges.T])
         order = np.argsort(np.abs(t), kind="stable")[-MOST_EDGES:]

@@ -66,7 +66,7 @@ class Stored:
     sidecar: dict[str, Any]
 
     @classmethod
-    def find(cls, path: Path) -> "Stored":
+    def find(cls, path: Path) -> Stored:
         """Open the analysis that a subnetworks table, or a folder with just one, stands for."""
         if len(found := find_analyses(path)) != 1:
             held = f"several analyses. Name one of {listing(found)}" if found else ""

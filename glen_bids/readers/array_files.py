@@ -34,7 +34,7 @@ def read_variables(path: Path) -> dict[str, Any]:
     readers = {".npy": _read_npy, ".npz": _read_npz, ".mat": _read_mat}
     try:
         return readers[path.suffix.lower()](path)
-    except (InputError, PermissionError, MemoryError):
+    except InputError, PermissionError, MemoryError:
         raise
     except Exception as error:  # Each format's library has errors of its own for a damaged file.
         raise InputError(f"{path} cannot be read as a {path.suffix} file: {error}") from None

@@ -176,15 +176,18 @@ def find_runs(query: tuple[Path, dict[str, Any], str], subject: str) -> list[Run
         if key not in later
     }
     try:
-        found = layout.get(**asked, suffix="bold", extension=list(FORMATS))
+        files = layout.get(**asked, suffix="bold", extension=list(FORMATS))
+        found = {Path(each.path): FORMATS[each.entities["extension"]] for each in files}
     except (ValueError, TypeError) as error:
         raise InputError(f"The filter file cannot be used: {error}") from None
+    finally:  # pybids leaves its database open.
+        layout.session.close()
+        layout.connection_manager.engine.dispose()
     own, runs = {path: names.parse(path.name) for path in functional_files(root / subject)}, []
-    for each in found:
-        path = root / subject / Path(each.path).relative_to(layout.root)
+    for indexed, kind in found.items():
+        path = root / subject / indexed.relative_to(layout.root)
         if path not in own or not names.matches(entities := own[path], later):
             continue
-        kind = FORMATS[each.entities["extension"]]
         wanted = desc if kind == "volume" or desc == AROMA else None
         if entities.get("desc", wanted if wanted is None else "") not in (wanted, desc):
             continue

@@ -66,7 +66,7 @@ def reading(path: Path) -> Iterator[None]:
     require(path)
     try:
         yield
-    except (InputError, PermissionError):
+    except InputError, PermissionError:
         raise
     except _DAMAGE as error:
         cause = " ".join(str(error).split())

@@ -259,7 +259,7 @@ def _grid_of(item: Any) -> Grid:
     try:
         values = item.toarray() if sparse.issparse(item) else np.asarray(item)
         values = values.astype(float) if values.dtype == object else values
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("The matrices must hold only numbers, in rows of one length.") from None
     if values.dtype.kind not in "biuf":
         raise InputError(f"The matrices must hold real numbers; they hold {values.dtype}.")

@@ -52,7 +52,7 @@ class Content:
         for key in filter(_COORDINATES.search, self.variables):
             try:
                 points = np.asarray(self.variables[key], float)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 continue
             if points.shape in ((n_nodes, 3), (3, n_nodes)):
                 return points if points.shape[1] == 3 else points.T

@@ -138,7 +138,7 @@ def _read_sheet(path: Path) -> tuple[dict[int, str], str | None]:
             if len(rows) <= _COVER_LINES:
                 tables = [(s, r) for s in others if len(r := _cells_of(s, path)) > _COVER_LINES]
                 sheet, rows = tables[0] if len(tables) == 1 else (sheet, rows)
-    except (InputError, PermissionError):
+    except InputError, PermissionError:
         raise
     except Exception as error:  # The zip, XML and workbook layers each have errors of their own.
         raise InputError(f"{path} cannot be read as a workbook: {error}.") from None

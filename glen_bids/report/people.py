@@ -44,7 +44,7 @@ class Flow:
     scans_left_out: int
 
     @classmethod
-    def of(cls, result: Analysis) -> "Flow":
+    def of(cls, result: Analysis) -> Flow:
         """Count each person once, under the reason of their first scan."""
         gone, analysed = result.exclusions, result.design.n_people
         others = 0

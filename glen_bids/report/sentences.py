@@ -315,7 +315,7 @@ def missing(result: Analysis) -> list[str]:
         lines.append(f"Tested {counted(np.isfinite(to_edges(result.t)).sum(), 'edge')}.")
     elif untested:
         lines.append(f"{_edges_were(untested)} not tested, being constant or too often missing.")
-    if count := ((result.n_missing > 0) & ~np.isnan(result.t)).sum() // 2:
+    if count := int(((result.n_missing > 0) & ~np.isnan(result.t)).sum()) // 2:
         lines.append(f"{_edges_were(count)} tested with some values missing.")
     if result.design.frames in _FRAMES:
         lines.append(_FRAMES[result.design.frames])

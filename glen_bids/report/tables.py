@@ -65,7 +65,7 @@ class Table:
         return len(self.rows)
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, meanings: Mapping[str, str] | None = None) -> "Table":
+    def of(cls, frame: pd.DataFrame, meanings: Mapping[str, str] | None = None) -> Table:
         """Format a table, without its empty columns. ``meanings`` add to the usual ones."""
         frame, known = frame.dropna(axis=1, how="all"), {**_MEANINGS, **(meanings or {})}
         names = {name: _HEADINGS.get(name, name.replace("_", " ")) for name in frame}
@@ -141,7 +141,8 @@ def systems(result: Analysis) -> Table:
     shown = table.filter(["n_edges", "statistic", "p_value", "effect", *means]).rename(
         columns=means
     )
-    shown.insert(0, "systems", list(map(pair_text, table["network_1"], table["network_2"])))
+    names = map(pair_text, table["network_1"], table["network_2"], strict=True)
+    shown.insert(0, "systems", list(names))
     meanings = BY_TABLE["systems"] | dict.fromkeys(means.values(), BY_TABLE["means"]["mean"])
     if result.design.rank == 1:
         meanings["effect"] += f". Above zero is {wording.direction(result.design, 1)}"

@@ -27,7 +27,7 @@ class Scenario:
     other: Array
 
     @classmethod
-    def draw(cls, name: str, mean: Array, rng: np.random.Generator, size: int = 14) -> "Scenario":
+    def draw(cls, name: str, mean: Array, rng: np.random.Generator, size: int = 14) -> Scenario:
         """Choose the regions, given the cohort's (n, n) mean correlations."""
         module, other = draw_module(mean, rng, size), np.empty(0, int)
         if name == "coupling":
@@ -80,5 +80,5 @@ def _own(signals: Array, module: Array) -> Array:
     """Return a module's mean signal, with the person's global mean regressed out."""
     overall, mean = signals.mean(axis=1), signals[:, module].mean(axis=1)
     # Signals from which the global mean was regressed already have none left.
-    share = overall @ mean / max(overall @ overall, 1e-9 * len(signals))
+    share = overall @ mean / max(float(overall @ overall), 1e-9 * len(signals))
     return np.asarray(mean - share * overall)[:, None]

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @takes_options(*commands.PARTICIPANT)
 def participant(
     bids_dir: str | Path, output_dir: str | Path, **options: Unpack[keywords.Participant]
-) -> list["Outcome"]:
+) -> list[Outcome]:
     """Make each person's time series and matrix from fMRIPrep's output.
 
     Parameters
@@ -48,7 +48,7 @@ def participant(
 @takes_options(*commands.GROUP)
 def group(
     bids_dir: str | Path, output_dir: str | Path, **options: Unpack[keywords.Group]
-) -> "Result | list[Result]":
+) -> Result | list[Result]:
     """Test the participant level's matrices, or XCP-D's or giga_connectome's, and write it all.
 
     Parameters
@@ -75,7 +75,7 @@ def workers_for(values: Mapping[str, Any]) -> Workers:
 
 def participant_level(
     bids_dir: Path, output: Path, values: Mapping[str, Any], workers: Workers
-) -> list["Outcome"]:
+) -> list[Outcome]:
     """Run the participant level, refusing the options that only the group level could apply."""
     others = options_of(group for group in commands.GROUP if group not in commands.PARTICIPANT)
     # A default is no request: Boutiques passes them all to both levels.
@@ -91,7 +91,7 @@ def participant_level(
 
 def group_level(
     bids_dir: Path, output: Path, values: Mapping[str, Any], workers: Workers, command: str = ""
-) -> Iterator["Finished"]:
+) -> Iterator[Finished]:
     """Run the group level for each atlas in turn. ``command`` is recorded as how to repeat it."""
     settings, reporting = Settings.pick(values), data.Reporting.pick(values)
 

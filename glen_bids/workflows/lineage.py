@@ -53,7 +53,7 @@ def _moved_alike(mark: dict[str, Any], root: Path) -> bool | None:
         return None
     try:
         now = pd.read_csv(table, sep="\t")["framewise_displacement"].astype(float).mean()
-    except (OSError, ValueError, KeyError):  # The run itself will fail, and say why.
+    except OSError, ValueError, KeyError:  # The run itself will fail, and say why.
         return None
     return bool(np.isclose(now, before, rtol=_SAME_MOTION, atol=0))
 

@@ -128,7 +128,7 @@ def _usable(
     ]
 
 
-def _check_files(job: "Job", runs: list[Run]) -> None:
+def _check_files(job: Job, runs: list[Run]) -> None:
     """Stop before anything is written if no run can be used, listing every gap at once."""
     gaps = [(run, fmriprep.gaps(run, job.needs_confounds)) for run in runs]
     if not runs:

@@ -30,7 +30,7 @@ class Given:
     space: str | None = None
 
     @classmethod
-    def read(cls, options: MatrixOptions, atlas: Atlas | None, space: str | None = None) -> "Given":
+    def read(cls, options: MatrixOptions, atlas: Atlas | None, space: str | None = None) -> Given:
         """Read the files that the options name."""
         listed = None
         if options.labels:
@@ -39,7 +39,7 @@ class Given:
         return cls(options, atlas, listed, points, space)
 
     @classmethod
-    def from_options(cls, options: MatrixOptions, chosen: AtlasOptions) -> "Given":
+    def from_options(cls, options: MatrixOptions, chosen: AtlasOptions) -> Given:
         """Read the atlas too."""
         if len(chosen.atlas) > 1:
             raise InputError(f"The matrices have one atlas; got {listing(chosen.atlas)}.")

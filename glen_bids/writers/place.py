@@ -53,7 +53,7 @@ class Place:
     @classmethod
     def claim(
         cls, output: Path, name: str, identity: Mapping[str, Any], task: str | None, atlas: str
-    ) -> "Place":
+    ) -> Place:
         """Take the place of this very analysis if it has one, or else a free one.
 
         ``identity`` holds the settings, and the content from `identify` or `content_of`. Where

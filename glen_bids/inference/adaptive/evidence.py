@@ -46,7 +46,7 @@ class Evidence:
     tail: int = 0
 
     @classmethod
-    def of(cls, model: EdgeModel, tail: int = 0, unbiased: bool = True) -> "Evidence":
+    def of(cls, model: EdgeModel, tail: int = 0, unbiased: bool = True) -> Evidence:
         """Prepare a model's evidence. Without ``unbiased``, everyone has the same variance."""
         design, count = model.design, len(model.design.person)
         variance = np.mean(model.lengths[model.tested] ** 2) / (design.df + design.rank)

@@ -52,7 +52,7 @@ class Sets:
     tuning: Tuning
 
     @classmethod
-    def of(cls, problem: Problem, nodes: Array, tuning: Tuning) -> "Sets":
+    def of(cls, problem: Problem, nodes: Array, tuning: Tuning) -> Sets:
         """Transform the matrices among some regions, and fit the model to the result."""
         data, design, edge_test = problem.connectomes, problem.design, problem.settings.edge_test
         # A one-sample test is about the cohort's centre, which the steps take as given. The last

@@ -57,7 +57,7 @@ class Comparison:
     frames: str | None = None
 
     @classmethod
-    def of(cls, design: Design) -> "Comparison":
+    def of(cls, design: Design) -> Comparison:
         """Keep what describes a design."""
         return cls(**{each.name: getattr(design, each.name) for each in fields(cls)})
 

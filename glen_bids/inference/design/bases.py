@@ -42,7 +42,8 @@ def person_means(person: Array) -> tuple[sparse.csr_array, Array]:
 def person_contrasts(person: Array) -> tuple[sparse.csr_array, Array]:
     """Replace each person's k rows by k - 1 orthonormal contrasts, as a fixed effect would."""
     counts = np.bincount(person)
-    helmert = sparse.block_diag([linalg.helmert(count) for count in counts], format="csr")
+    blocks = {count: sparse.coo_array(linalg.helmert(count)) for count in set(counts)}
+    helmert = sparse.block_diag([blocks[count] for count in counts], format="csr")
     by_person = sparse.eye_array(len(person), format="csr")[np.argsort(person, kind="stable")]
     contrasts = sparse.csr_array(helmert @ by_person)
     contrasts.eliminate_zeros()

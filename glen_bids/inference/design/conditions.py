@@ -29,7 +29,7 @@ def meets(condition: str, table: pd.DataFrame) -> tuple[pd.Series, list[str]]:
     source = re.sub(r"`([^`]*)`", reader.stand_in, condition).strip()
     try:
         return reader.truth(ast.parse(source, mode="eval").body), reader.ordered
-    except (SyntaxError, RecursionError, MemoryError):
+    except SyntaxError, RecursionError, MemoryError:
         raise reader.refusal() from None
 
 
@@ -66,7 +66,7 @@ class _Reader:
             case ast.UnaryOp(ast.Not() | ast.Invert(), inner):
                 return ~self.truth(inner)
             case ast.Compare(first, signs, others):
-                steps = map(self.compare, [first, *others], signs, others)
+                steps = map(self.compare, [first, *others[:-1]], signs, others, strict=True)
                 return reduce(operator.and_, steps)
         raise self.refusal()
 

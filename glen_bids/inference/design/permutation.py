@@ -24,13 +24,13 @@ class Shuffles:
     signs: Array
 
     @classmethod
-    def none(cls, design: Design) -> "Shuffles":
+    def none(cls, design: Design) -> Shuffles:
         """Return the arrangement that was observed."""
         count = len(design.person)
         return cls(np.arange(count)[None], np.ones((1, count), np.float32))
 
     @classmethod
-    def draw(cls, design: Design, rng: np.random.Generator, size: int) -> "Shuffles":
+    def draw(cls, design: Design, rng: np.random.Generator, size: int) -> Shuffles:
         """Permute people within blocks, or flip the signs of whole people."""
         count = len(design.person)
         order = np.tile(np.arange(count), (size, 1))
@@ -139,5 +139,5 @@ def joint_correction(nulls: list[Array]) -> Correction:
     if not all(map(len, nulls)):
         return lambda p: np.minimum(len(nulls) * p, 1)
     # Each null value is ranked as an observed one is: against the others, counting itself.
-    least = np.min([p_values(each, each) - 1 / (1 + len(each)) for each in nulls], axis=0)
+    least: Array = np.min([p_values(each, each) - 1 / (1 + len(each)) for each in nulls], axis=0)
     return lambda p: np.maximum(p, p_values(-p, -least))

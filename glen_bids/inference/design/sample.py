@@ -56,7 +56,7 @@ class Sample:
     frames: pd.Series | None
     as_factors: tuple[str, ...]
 
-    def without(self, reasons: dict[int, str]) -> "Sample":
+    def without(self, reasons: dict[int, str]) -> Sample:
         """Leave out further rows, given by their positions in the input."""
         excluded = reasons | self.excluded
         kept = ~np.isin(self.rows, list(excluded))

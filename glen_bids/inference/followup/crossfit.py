@@ -35,7 +35,7 @@ class Folds:
     training: Array
 
     @classmethod
-    def of_people(cls, design: Design, rng: np.random.Generator, count: int = 10) -> "Folds":
+    def of_people(cls, design: Design, rng: np.random.Generator, count: int = 10) -> Folds:
         """Deal the people of each group in turn into some folds."""
         fold = np.empty(design.n_people, int)
         order = np.concatenate([rng.permutation(members) for members in strata(design)])
@@ -43,7 +43,7 @@ class Folds:
         return cls.by(design, fold[design.person])
 
     @classmethod
-    def by(cls, design: Design, labels: Array) -> "Folds":
+    def by(cls, design: Design, labels: Array) -> Folds:
         """Hold out the observations of each label in turn, in sorted order."""
         return cls(design, (np.unique(labels)[:, None] != labels).astype(float))
 

@@ -82,7 +82,7 @@ class Pilot:
     df: int
 
     @classmethod
-    def of(cls, method: Adaptive, finding: Finding) -> "Pilot":
+    def of(cls, method: Adaptive, finding: Finding) -> Pilot:
         """Measure the pilot."""
         sets, design = method.sets, method.problem.design
         null = method.problem.follow_up().permuter()(sets.statistics, "Permutations")
@@ -110,7 +110,7 @@ class Pilot:
         )
 
     @classmethod
-    def averaged(cls, pilots: list["Pilot"]) -> "Pilot":
+    def averaged(cls, pilots: list[Pilot]) -> Pilot:
         """Pool several plantings of one effect in the same people."""
         first, shifts = pilots[0], np.mean([each.shifts for each in pilots], axis=0)
         errors = np.std([each.shifts for each in pilots], axis=0, ddof=1) / np.sqrt(len(pilots))

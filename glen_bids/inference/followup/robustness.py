@@ -44,7 +44,7 @@ class Checks:
     motion_p: float | None
 
     @classmethod
-    def of(cls, design: Design, quality: pd.DataFrame) -> "Checks":
+    def of(cls, design: Design, quality: pd.DataFrame) -> Checks:
         """Prepare the designs."""
         quality = quality.loc[:, (quality.nunique() > 1) & (quality.notna().mean() > _HALF)]
         quality = quality.drop(columns=list(design.sample.term), errors="ignore")

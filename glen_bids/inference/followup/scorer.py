@@ -37,7 +37,7 @@ class Scorer:
     beyond_one: bool
 
     @classmethod
-    def of(cls, method: Method, found: list[Subnetwork]) -> "Scorer":
+    def of(cls, method: Method, found: list[Subnetwork]) -> Scorer:
         """Weigh the subnetworks on everyone analysed."""
         data, tested = method.problem.connectomes, method.model.design.tested
         transform = method.transform or Transform(
