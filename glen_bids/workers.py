@@ -1,20 +1,21 @@
 """Run independent jobs on this machine or on a Dask cluster, through one interface."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any, TypeVar, cast
+from functools import cache
+from queue import SimpleQueue
+from typing import Any, cast
 
 import joblib
 from threadpoolctl import ThreadpoolController
 
 from glen_bids.errors import InputError
 
-Shared = TypeVar("Shared")
-Job = TypeVar("Job")
-Outcome = TypeVar("Outcome")
+_ATTEMPTS = 5
+"""How often a cluster is sent the data of one call, if it keeps losing it."""
 
 Progress = Callable[[str, int, int], None]
 """Called with a task's name, the jobs done and the jobs in all."""
@@ -45,7 +46,7 @@ class Workers:
         return int(joblib.effective_n_jobs(self.n_jobs))
 
     @property
-    def local(self) -> "Workers":
+    def local(self) -> Workers:
         """The same cores, unreported, for jobs that write to this process's memory."""
         return Workers(self.n_jobs)
 
@@ -53,7 +54,7 @@ class Workers:
         """Give linear algebra one thread, so that rounding does not depend on the cores."""
         return cast(AbstractContextManager[Any], _libraries().limit(limits=1))
 
-    def map(
+    def map[Shared, Job, Outcome](
         self,
         function: Callable[[Shared, Job], Outcome],
         shared: Shared,
@@ -67,7 +68,7 @@ class Workers:
         """
         return list(self.stream(function, shared, jobs, task, processes))
 
-    def stream(
+    def stream[Shared, Job, Outcome](
         self,
         function: Callable[[Shared, Job], Outcome],
         shared: Shared,
@@ -104,9 +105,31 @@ def _libraries() -> Any:
 def _on_threads(
     cores: int, function: Callable[[Any, Any], Any], shared: Any, jobs: Sequence[Any]
 ) -> Iterator[Any]:
-    # joblib polls for outcomes every 10 ms, which is longer than many of these jobs take.
+    # joblib polls for outcomes every 10 ms, which is longer than many of these jobs take, and
+    # Ctrl-C during Executor.map can leave one of its locks held. A SimpleQueue has neither fault.
+    slots: list[SimpleQueue[tuple[Any, BaseException | None]]] = [SimpleQueue() for _ in jobs]
+    waiting = deque(zip(slots, jobs, strict=True))
+
+    def work() -> None:
+        with suppress(IndexError):
+            while True:
+                slot, job = waiting.popleft()
+                try:
+                    slot.put((function(shared, job), None))
+                except BaseException as error:
+                    slot.put((None, error))
+
     with ThreadPoolExecutor(cores) as pool:
-        yield from pool.map(partial(function, shared), jobs)
+        try:
+            for _ in range(cores):
+                pool.submit(work)
+            for slot in slots:
+                outcome, error = slot.get()
+                if error is not None:
+                    raise error
+                yield outcome
+        finally:
+            waiting.clear()
 
 
 def _on_cluster(
@@ -114,6 +137,7 @@ def _on_cluster(
 ) -> Iterator[Any]:
     try:
         from distributed import Client
+        from distributed.client import FutureCancelledError
     except ImportError:
         raise InputError(
             "A scheduler needs Dask. Install it with: pip install 'dask[distributed]'"
@@ -123,12 +147,22 @@ def _on_cluster(
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
     with client:
-        client.wait_for_workers(1)
-        # Every worker gets a copy, once, so the data outlives any one of them.
-        [handle] = client.scatter([shared], broadcast=True, hash=False)
-        futures = [client.submit(_alone, function, handle, job, pure=False) for job in jobs]
-        for future in futures:
-            yield future.result()
+        done = 0
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            client.wait_for_workers(1)
+            [handle] = client.scatter([shared], broadcast=True, hash=False)
+            futures = [
+                client.submit(_alone, function, handle, job, pure=False) for job in jobs[done:]
+            ]
+            try:
+                for future in futures:
+                    yield future.result()
+                    done += 1
+                return
+            except FutureCancelledError:
+                # Dask drops copies that seem spare, so the last can go with a single worker.
+                if not attempts_left:
+                    raise
 
 
 def _alone(function: Callable[[Any, Any], Any], shared: Any, job: Any) -> Any:

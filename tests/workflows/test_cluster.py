@@ -1,6 +1,8 @@
 import json
+import operator
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pandas as pd
@@ -72,6 +74,24 @@ def test_permutations_on_a_cluster_that_loses_a_worker(cluster):
     assert workers[0].wait(1) == -9
     assert found.nulls[0] == pytest.approx(expected.nulls[0], abs=1e-4)
     pd.testing.assert_frame_equal(found.table(), expected.table())
+
+
+def test_a_cluster_that_loses_every_copy_of_the_data(cluster):
+    address, workers = cluster
+    command = [BIN / "dask", "worker", address, "--no-nanny", "--no-dashboard"]
+    command += ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
+
+    def replace_workers(task, done, total):
+        if done == 3:
+            for worker in workers:
+                worker.kill()
+            fresh = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+            stack.enter_context(fresh)
+            stack.callback(fresh.kill)
+
+    with ExitStack() as stack:
+        found = Workers(1, address, replace_workers).map(operator.add, 100, range(9), "")
+    assert found == list(range(100, 109))
 
 
 # The libraries are loaded before the fork, so that the jobs write at the same moment.

@@ -97,7 +97,10 @@ def test_ctrl_c(source, clean, out):
         next(line for line in process.stderr if "Permutations" in line)
         time.sleep(0.5)
         process.send_signal(signal.SIGINT)
-        message = process.stderr.read()
+        try:
+            message = process.communicate(timeout=30)[1]
+        finally:
+            process.kill()
     assert (process.returncode, message) == (
         130,
         "Interrupted. What is finished is kept; run again to go on.\n",
