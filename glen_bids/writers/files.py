@@ -130,4 +130,5 @@ def as_columns(values: Array, names: list[str], margin: bool = False) -> bytes:
 
 def as_nifti(image: Any) -> bytes:
     """Encode a compressed image, the same bytes every time."""
-    return bytes(igzip.compress(image.to_bytes(), mtime=0))
+    # On label images, higher levels are slower and no smaller.
+    return bytes(igzip.compress(image.to_bytes(), compresslevel=1, mtime=0))

@@ -1,7 +1,6 @@
 """Paint one value for each region onto volumes and surfaces."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import nibabel as nib
 import numpy as np
@@ -25,18 +24,14 @@ def paint(atlas: Atlas, values: Array) -> nib.Nifti1Image:
     assert atlas.volume is not None
     small = np.int16 if np.abs(values).max() < 2**15 else np.int32
     kind = np.float32 if values.dtype.kind == "f" else small
-    data = spread(values.astype(kind), _voxel_nodes(atlas))
-    image = nib.Nifti1Image(data, atlas.volume.affine)
+    codes = np.asarray(atlas.volume.dataobj).T  # In the order in which it is stored.
+    data, labelled = np.zeros(codes.shape, kind), codes != 0
+    data[labelled] = spread(values.astype(kind), atlas.nodes_of(codes[labelled]))
+    image = nib.Nifti1Image(data.T, atlas.volume.affine)
     image.set_sform(atlas.volume.affine, "mni")
     image.set_qform(atlas.volume.affine, "mni")
     image.header.set_xyzt_units("mm")
     return image
-
-
-@lru_cache(maxsize=4)
-def _voxel_nodes(atlas: Atlas) -> Array:
-    assert atlas.volume is not None
-    return atlas.nodes_of(np.asarray(atlas.volume.dataobj).T).astype(np.int16).T
 
 
 def label_gifti(codes: Array, table: LabelTable, side: str) -> bytes:
