@@ -35,7 +35,8 @@ def test_the_reference_page_is_current():
 
 
 def test_ci_runs_the_readmes_test_command():
-    [command] = re.findall(r"^python3\S* .*pytest$", (ROOT / "README.md").read_text("utf-8"), re.M)
+    readme = (ROOT / "README.md").read_text("utf-8")
+    [command] = re.findall(r"^python3\.14 .*pytest$", readme, re.M)
     assert command in (ROOT / ".ci/run").read_text().splitlines()
 
 
